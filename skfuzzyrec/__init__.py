@@ -1,0 +1,17 @@
+"""Learn a dynamic system from measurements, with scikit-learn estimators."""
+
+from ._dynamics import DivergenceWarning
+from ._embedding import LagEmbedding, NARXEmbedding
+from ._mlp import AdaptiveSlopeMLPRegressor
+from ._narx import NARXRegressor
+from ._neurofuzzy import SVRNeuroFuzzyRegressor
+
+__version__ = "0.1.0"
+__all__ = [
+    "AdaptiveSlopeMLPRegressor",
+    "DivergenceWarning",
+    "LagEmbedding",
+    "NARXEmbedding",
+    "NARXRegressor",
+    "SVRNeuroFuzzyRegressor",
+]

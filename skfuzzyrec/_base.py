@@ -1,0 +1,155 @@
+"""What the two regressors share: the treatment of incomplete rows, outputs and scores."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ._jit import Bools, Floats
+from ._networks.noise import Noise, silence
+from ._networks.recursion import Network, plant_values
+from ._records.fill import Moments, incomplete_rows
+from ._records.tables import Table, read_target, read_weights
+from ._sklearn import Trainable, fitting
+from ._training.candidates import Candidate, Propose
+from ._training.linear import Linear
+from ._training.samples import Progress, Samples
+
+
+class NetworkRegressor(RegressorMixin, Trainable):
+    """A regressor made of a plant network and a noise network."""
+
+    random_state: Any
+    alpha: float | str
+    _net_: Any
+    _noise_: Noise
+    _moments_: Moments
+
+    @fitting
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model, leaving out the rows that hold a NaN.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features, in any units.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's relative importance. Zero is the same as leaving the row out.
+
+        Returns
+        -------
+        self
+        """
+        samples = self._read_training(X, y, sample_weight)
+        with self._training() as progress:
+            self._fit_one_step(samples, progress, chained=False)
+        return self
+
+    def predict_plant(self, X: ArrayLike) -> Floats:
+        """Return f(X): the prediction without a noise term, for each row on its own.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features. A NaN is replaced by its conditional mean given the rest of its row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+        """
+        X, complete = self._read(X)[1:]
+        return self._shaped(plant_values(self._net_, X if complete else self._moments_.fill(X)))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R2 on the rows that hold no NaN.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's importance.
+
+        Returns
+        -------
+        float
+        """
+        table, features, _ = self._read(X)
+        Y, weight = read_target(y, table)[0], read_weights(sample_weight, table)
+        return score_rows(Y, self.predict(X), weight, _complete(features, Y))
+
+    def _read(self, X: Any, reset: bool = False) -> tuple[Table, Floats, bool]:
+        """Return X as a table and as a matrix, and whether that is free of NaN."""
+        if not reset:
+            check_is_fitted(self, "_net_")
+        table = Table(X)
+        validate_data(self, X if table.library else table.data, reset=reset, skip_check_array=True)
+        return table, table.floats(), not table.has_gaps
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Samples:
+        table, X, _ = self._read(X, reset=True)
+        Y, self._y_labels_, self._flat_ = read_target(y, table)
+        weight, complete = read_weights(sample_weight, table), _complete(X, Y)
+        self.n_incomplete_ = int(np.count_nonzero(~complete))
+        self._rows_ = np.flatnonzero(complete & (weight > 0))
+        if not len(self._rows_):
+            empty = [table.labels[j] for j in np.flatnonzero(np.isnan(X).all(axis=0))]
+            cause = f"columns {empty} hold nothing else" if empty else "in X or in y"
+            raise ValueError(f"Every row with a positive weight holds a NaN: {cause}.")
+        return Samples(X, Y, weight, np.arange(len(X)) > 0).take(self._rows_)
+
+    def _keep(self, net: Network, linear: Linear, noise: Noise | None = None) -> None:
+        self._net_, self._moments_ = net, linear.moments
+        self._noise_ = noise or silence(len(linear.y_std))
+        vars(self).pop("_rows_", None)
+
+    def _shaped(self, Y: Floats) -> Floats:
+        return Y[:, 0] if self._flat_ else Y
+
+    @property
+    def _alpha(self) -> float | None:
+        return None if isinstance(self.alpha, str) else self.alpha
+
+    def _fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> None:
+        """Train for one step ahead; `chained` vouches that the rows are in time order."""
+        raise NotImplementedError
+
+    def _proposer(self, samples: Samples, linear: Linear, feedback: Any) -> Propose | None:
+        """Return a way to start networks for a longer horizon, if this model can train for one."""
+        raise NotImplementedError
+
+    def _adopt(self, candidate: Candidate, samples: Samples, linear: Linear, noisy: bool) -> None:
+        """Become a network from `_proposer`, with a noise model if `noisy` and one is found."""
+        raise NotImplementedError
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_net_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _complete(X: Floats, Y: Floats) -> Bools:
+    complete = np.ones(len(X), dtype=bool)
+    complete[incomplete_rows(X)] = complete[incomplete_rows(Y)] = False
+    return complete
+
+
+def score_rows(Y: Floats, predicted: Floats, weight: Floats, rows: Bools) -> float:
+    """Return R2 on some rows; minus infinity if the prediction diverged there."""
+    if not rows.any():
+        raise ValueError("There is no row to score: each lacks its history or its target.")
+    predicted = predicted.reshape(len(Y), -1)[rows]
+    if not np.isfinite(predicted).all():
+        return -np.inf
+    return float(r2_score(Y[rows], predicted, sample_weight=weight[rows]))

@@ -1,0 +1,366 @@
+"""The multilayer perceptron with adaptive activation slopes."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+
+from ._base import NetworkRegressor
+from ._jit import Floats, Ints
+from ._networks.perceptron import Perceptron
+from ._records.fill import incomplete_rows, moments
+from ._records.tables import read_target, read_weights
+from ._sklearn import AUTO, FRACTION, NON_NEGATIVE, POSITIVE, count_from, fitting, one_of
+from ._training import online
+from ._training.candidates import Candidate, Draw, Propose
+from ._training.epochs import Schedule, polish, run_epochs
+from ._training.linear import Linear, fit_linear, unit_frame
+from ._training.newton import check_size
+from ._training.objective import Prior
+from ._training.samples import Progress, Samples
+from ._training.starts import count_weights, start_perceptron
+
+_NEWTON_WEIGHTS = 1200
+_MAX_WEIGHTS = 10**8
+_AMPLITUDES = {"tanh": 1.0, "logistic": 0.5}
+
+
+class AdaptiveSlopeMLPRegressor(NetworkRegressor):
+    """A perceptron whose neurons learn their own slopes, sample by sample.
+
+    `fit` runs the per-sample rule over the data and then, by default, finishes with damped
+    Newton steps. `partial_fit` makes it an online adaptive filter.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : "auto", int or sequence of int, default="auto"
+        The neurons in each hidden layer. "auto" is one layer of 16, or for a longer horizon
+        in `NARXRegressor` the width that does best there.
+    activation : {"tanh", "logistic"}, default="tanh"
+        The neurons' nonlinearity.
+    algorithm : {"bpas", "fadbd", "dbd", "bp"}, default="bpas"
+        What adapts beside the weights: the slopes, both slopes and learning rates, the
+        learning rates (delta-bar-delta), or nothing.
+    learning_rate_init : float, default=0.01
+        The weights' learning rate, eta.
+    slope_rate : float, default=0.01
+        The slopes' learning rate.
+    nonlinear_output : bool, default=False
+        Whether the output neurons are nonlinear too, as in the paper.
+    skip : bool, default=True
+        Whether a linear path leads from the inputs straight to the outputs.
+    standardize : bool, default=True
+        Whether the network works on scaled inputs and outputs. If `partial_fit` starts the
+        model, the scaling follows the samples seen so far.
+    newton : "auto" or bool, default="auto"
+        Whether `fit` finishes with Newton steps. "auto" does up to 1,200 weights.
+    alpha : "auto" or float, default="auto"
+        The weight decay in those steps. "auto" takes the most probable value.
+    max_iter : int, default=200
+        The most passes over the data; at most 10 if Newton steps follow.
+    tol : float, default=1e-4
+        Stop after 10 passes that lower the error by less than this fraction.
+    early_stopping : bool, default=False
+        Whether to hold out the end of the data and keep the weights that do best on it.
+    validation_fraction : float, default=0.1
+        The fraction held out.
+    shuffle : bool, default=True
+        Whether each pass of `fit` takes the rows in a new order.
+    random_state : int, RandomState or None, default=None
+        Seeds the first weights and the shuffling.
+
+    Attributes
+    ----------
+    coefs_, intercepts_ : list of ndarray
+        Each layer's weights and biases, for features and a linear output in the user's
+        units. A neuron gives ``activation(slope * (inputs @ coef + intercept))``.
+    slopes_ : list of ndarray
+        Each nonlinear layer's slopes.
+    skip_coef_ : ndarray of shape (n_features, n_outputs)
+        The linear path, which adds to the output layer's input.
+    loss_curve_ : list of float
+        Half the mean square error, after each pass and then each Newton step.
+    slope_curve_ : ndarray of shape (n_passes, n_slopes)
+        All the slopes after each pass of `fit`.
+    validation_scores_ : list of float or None
+        With `early_stopping`, R2 on the held-out rows beside each loss.
+    errors_ : ndarray
+        Each row's a-priori error in the last call of `partial_fit`.
+    n_iter_ : int
+        The number of passes.
+    n_incomplete_ : int
+        The number of training rows left out because they held a NaN.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from skfuzzyrec import AdaptiveSlopeMLPRegressor
+    >>> X, y = make_friedman1(600, random_state=0)
+    >>> model = AdaptiveSlopeMLPRegressor(random_state=0).fit(X[:500], y[:500])
+    >>> model.score(X[500:], y[500:]) > 0.99
+    True
+    """
+
+    _parameter_constraints = {
+        "hidden_layer_sizes": [AUTO, count_from(1), "array-like"],
+        "activation": [one_of(*_AMPLITUDES)],
+        "algorithm": [one_of("bpas", "fadbd", "dbd", "bp")],
+        "learning_rate_init": [POSITIVE],
+        "slope_rate": [NON_NEGATIVE],
+        "nonlinear_output": ["boolean"],
+        "skip": ["boolean"],
+        "standardize": ["boolean"],
+        "newton": [AUTO, "boolean"],
+        "alpha": [AUTO, NON_NEGATIVE],
+        "max_iter": [count_from(1)],
+        "tol": [NON_NEGATIVE],
+        "early_stopping": ["boolean"],
+        "validation_fraction": [FRACTION],
+        "shuffle": ["boolean"],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = "auto",
+        activation: str = "tanh",
+        *,
+        algorithm: str = "bpas",
+        learning_rate_init: float = 0.01,
+        slope_rate: float = 0.01,
+        nonlinear_output: bool = False,
+        skip: bool = True,
+        standardize: bool = True,
+        newton: bool | str = "auto",
+        alpha: float | str = "auto",
+        max_iter: int = 200,
+        tol: float = 1e-4,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        shuffle: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.algorithm = algorithm
+        self.learning_rate_init = learning_rate_init
+        self.slope_rate = slope_rate
+        self.nonlinear_output = nonlinear_output
+        self.skip = skip
+        self.standardize = standardize
+        self.newton = newton
+        self.alpha = alpha
+        self.max_iter = max_iter
+        self.tol = tol
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.shuffle = shuffle
+        self.random_state = random_state
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Predict each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features. A NaN is replaced by its conditional mean given the rest of its row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+        """
+        return self.predict_plant(X)
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from each row once, in order, and put the a-priori errors in `errors_`.
+
+        The weights do not depend on how the rows are split between calls.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features. A row that holds a NaN is skipped, and its error is NaN.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A factor on each row's step.
+
+        Returns
+        -------
+        self
+        """
+        if not self.__sklearn_is_fitted__():
+            return self._start_online(X, y, sample_weight)
+        table, X, _ = self._read(X)
+        Y = read_target(y, table, len(self._noise_.reach))[0]
+        weight = read_weights(sample_weight, table)
+        usable = weight > 0
+        usable[incomplete_rows(X)] = usable[incomplete_rows(Y)] = False
+        rows = np.flatnonzero(usable)
+        net, learner = online.copied(self._net_, self._learner_)
+        errors = online.train_rows(net, learner, X, Y, weight, rows)
+        self._net_, self._learner_, self.errors_ = net, learner, self._shaped(errors)
+        if len(learner.running):
+            self._moments_ = online.running_moments(net, learner)
+        if len(rows):
+            self.loss_curve_.append(0.5 * float(np.mean(errors[rows] ** 2)))
+        self.n_iter_ += 1
+        self.n_incomplete_ += len(X) - len(rows)
+        return self
+
+    def with_slopes(self, slopes: ArrayLike) -> Self:
+        """Return the isomorphic network that has other slopes.
+
+        By equation (5), it predicts the same and goes on learning the same in `partial_fit`:
+        each neuron's weights are divided by the change in its slope, and their learning
+        rates by its square.
+
+        Parameters
+        ----------
+        slopes : float or list of array-like
+            One positive slope for all, or arrays shaped like `slopes_`.
+
+        Returns
+        -------
+        AdaptiveSlopeMLPRegressor
+            A fitted copy.
+        """
+        n = sum(map(len, self.slopes_))
+        values = np.hstack(slopes if np.iterable(slopes) else [slopes])  # type: ignore[arg-type]
+        if len(values) not in (1, n) or not np.all((values > 0) & (values < np.inf)):
+            raise ValueError(f"slopes must be one positive number, or {n} of them; got {slopes!r}.")
+        twin, wanted = copy.deepcopy(self), np.ones(len(self._net_.slopes))
+        wanted[:n] = values
+        twin._net_, twin._learner_ = online.with_slopes(self._net_, self._learner_, wanted)
+        return twin
+
+    def to_referent(self) -> Self:
+        """Return the isomorphic network whose slopes are all one.
+
+        ``referent.with_slopes(self.slopes_)`` converts it back.
+
+        Returns
+        -------
+        AdaptiveSlopeMLPRegressor
+            A fitted copy.
+        """
+        return self.with_slopes(1.0)
+
+    @property
+    def coefs_(self) -> list[Floats]:
+        """Each layer's weights."""
+        return [layer[1:] for layer in self._net_.layers()[1:]]
+
+    @property
+    def intercepts_(self) -> list[Floats]:
+        """Each layer's biases."""
+        return [layer[0] for layer in self._net_.layers()[1:]]
+
+    @property
+    def skip_coef_(self) -> Floats:
+        """The linear path's weights."""
+        return self._net_.layers()[0]
+
+    @property
+    def slopes_(self) -> list[Floats]:
+        """Each nonlinear layer's slopes."""
+        layers = np.split(self._net_.slopes.copy(), np.cumsum(self._net_.sizes[1:-1]))
+        return layers if self._net_.squashed else layers[:-1]
+
+    def _fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> None:
+        rng = check_random_state(self.random_state)
+        training, held_out = self._hold_out(samples)
+        linear = self._coordinates(training)
+        net, prior, learner = self._start(linear, 16, 0.0, rng)
+        newton = self._uses_newton(net)
+
+        schedule = Schedule(min(self.max_iter, 10) if newton else self.max_iter, self.tol, self.shuffle)
+        net, self._learner_, curves = run_epochs(net, learner, training, held_out, schedule, rng, progress)
+        self.n_iter_, self.slope_curve_ = len(curves.losses), np.array(curves.slopes)
+        if newton:
+            net = polish(net, prior, training, held_out, self._alpha, curves, progress)
+        self.loss_curve_, self.validation_scores_ = curves.losses, curves.scores or None
+        self._keep(net, linear)
+
+    def _hold_out(self, samples: Samples) -> tuple[Samples, Samples | None]:
+        if not self.early_stopping:
+            return samples, None
+        rows = np.arange(len(samples.X))
+        cut = len(rows) - max(round(self.validation_fraction * len(rows)), 1)
+        if cut < 1:
+            raise ValueError(f"Early stopping leaves none of the {len(rows)} sample(s) to train on.")
+        return samples.take(rows[:cut]), samples.take(rows[cut:])
+
+    def _coordinates(self, samples: Samples) -> Linear:
+        """Return the network's frame, with the start of its linear path."""
+        if not self.standardize:
+            return unit_frame(moments(samples.X, samples.weight), samples.Y.shape[1])
+        linear = fit_linear(samples.X, samples.Y, samples.weight)
+        if self.nonlinear_output:  # the targets' range becomes the middle 80% of the neuron's
+            amplitude, low, span = _AMPLITUDES[self.activation], samples.Y.min(axis=0), np.ptp(samples.Y, axis=0)
+            scale = np.where(span > 0, span, 1) / (1.6 * amplitude)
+            return linear.rescaled(low + span / 2 - (1 - amplitude) * scale, scale)
+        return linear if self.skip else linear.rescaled(linear.frame.y_center, linear.y_std)
+
+    def _start(
+        self, linear: Linear, width: int, whitening: float, rng: np.random.RandomState
+    ) -> tuple[Perceptron, Prior, online.Learner]:
+        sizes = self.hidden_layer_sizes
+        hidden = np.atleast_1d(width if isinstance(sizes, str) else sizes)
+        if hidden.ndim > 1 or not len(hidden) or hidden.dtype.kind not in "iu" or hidden.min() < 1:
+            raise ValueError(f"hidden_layer_sizes must hold positive integers; got {sizes!r}.")
+        if (size := count_weights([len(linear.power), *hidden, len(linear.y_std)], 0)) > _MAX_WEIGHTS:
+            raise ValueError(f"hidden_layer_sizes={sizes!r} gives {size} weights: too many to hold.")
+        shape = _AMPLITUDES[self.activation], bool(self.skip), bool(self.nonlinear_output)
+        net, prior = start_perceptron(linear, hidden.tolist(), rng, *shape, whitening)
+        learner = online.start_learner(net, self.algorithm, self.learning_rate_init, self.slope_rate)
+        return net, prior, learner
+
+    def _uses_newton(self, net: Perceptron) -> bool:
+        if isinstance(self.newton, str):
+            return len(net.theta) <= _NEWTON_WEIGHTS
+        if self.newton:
+            check_size(len(net.theta), "Use fewer neurons, or newton=False.")
+        return bool(self.newton)
+
+    @fitting
+    def _start_online(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        table = self._read(X, reset=True)[0]
+        Y, self._y_labels_, self._flat_ = read_target(y, table)
+        blank = unit_frame(moments(np.zeros((1, table.n_columns))), Y.shape[1])
+        net, _, learner = self._start(blank, 16, 0.0, check_random_state(self.random_state))
+        if self.standardize and self.nonlinear_output:
+            raise ValueError(
+                "A nonlinear output needs the targets' range, which is unknown before they arrive. "
+                "Call fit first, or scale the data yourself and pass standardize=False."
+            )
+        if self.standardize:
+            net.frame.y_scale[:] = 0  # nothing is known yet
+            learner = learner._replace(running=np.zeros(1 + table.n_columns + Y.shape[1]))
+        self._begin(net, learner, blank)
+        return self.partial_fit(X, y, sample_weight)
+
+    def _begin(self, net: Perceptron, learner: online.Learner, linear: Linear) -> None:
+        self._learner_, self.loss_curve_, self.validation_scores_ = learner, [], None
+        self.slope_curve_, self.n_iter_ = net.slopes[None, : net.n_slopes].copy(), 0
+        vars(self).setdefault("n_incomplete_", 0)
+        self._keep(net, linear)
+
+    def _proposer(self, samples: Samples, linear: Linear, feedback: Ints) -> Propose | None:
+        linear, excerpt = self._coordinates(samples), samples.excerpt(2000)
+        if not self._uses_newton(self._start(linear, 2, 0.0, np.random.RandomState(0))[0]):
+            return None
+        widest = max(2, 600 // (len(linear.power) + 1 + len(linear.y_std)))
+
+        def propose(draw: Draw, rng: np.random.RandomState) -> Candidate:
+            net, prior, learner = self._start(linear, min(draw.n_units, widest), draw.whitening, rng)
+            alpha = draw.alpha if self._alpha is None else self._alpha
+            return Candidate(net, prior, len(net.theta), alpha, learner)
+
+        return propose
+
+    def _adopt(self, candidate: Candidate, samples: Samples, linear: Linear, noisy: bool) -> None:
+        self._begin(candidate.net, candidate.note, linear)
+        self.loss_curve_ = list(candidate.losses)

@@ -1,0 +1,96 @@
+"""Training this package's own regressors for the horizon that they will be used at."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+from ._base import NetworkRegressor
+from ._dynamics import Dynamics
+from ._jit import Bools, Floats
+from ._records.layout import Record
+from ._training.candidates import log_error
+from ._training.horizon import Guard, fit_for_horizon
+from ._training.linear import fit_linear
+from ._training.samples import Progress
+from ._training.stretches import Stretches
+
+
+class Lessons(NamedTuple):
+    """A cleaned training record, in each of the forms that training uses."""
+
+    dynamics: Dynamics  # without a plant yet
+    record: Record
+    table: Floats
+    y: Floats
+    weight: Floats
+    complete: Bools
+    recursive: bool  # whether predictions can be fed back
+
+    def stretches(self) -> Stretches:
+        """Return the rows that a model can run through."""
+        ready = self.record.depth >= self.dynamics.layout.lags.longest
+        Y = self.y.reshape(len(self.y), -1)
+        return Stretches.of(self.table, Y, self.weight, self.dynamics.feedback, ready)
+
+
+def fit_ours(
+    estimator: NetworkRegressor,
+    lessons: Lessons,
+    horizon: int | None,
+    n_candidates: Any,
+    random_state: Any,
+    progress: Progress,
+) -> NetworkRegressor:
+    """Return the estimator, fitted for the horizon."""
+    if estimator.random_state is None:
+        estimator.set_params(random_state=random_state)
+    estimator._validate_params()
+    if horizon == 1 or not len(lessons.dynamics.feedback):
+        return _fit_one_step(estimator, lessons, progress)
+    blank = clone(estimator)
+    samples = estimator._read_training(lessons.table, lessons.y, lessons.weight)
+    linear = fit_linear(samples.X, samples.Y, samples.weight)
+    propose = estimator._proposer(samples, linear, lessons.dynamics.feedback)
+    if propose is None:
+        return _fit_one_step(blank, lessons, progress)
+    most, rng = None if isinstance(n_candidates, str) else n_candidates, check_random_state(estimator.random_state)
+    best = fit_for_horizon(lessons.stretches(), linear, horizon, propose, most, rng, progress)
+    noisy = copy.copy(estimator)
+    estimator._adopt(best, samples, linear, noisy=False)
+    if horizon is None:
+        return estimator
+    # A few steps ahead, a noise model still counts, and the one-step fit has the best one.
+    noisy._adopt(best, samples, linear, noisy=True)
+    rivals = [estimator]
+    if noisy._noise_.order:
+        rivals += [noisy, _fit_one_step(blank, lessons, progress)]
+    return min(rivals, key=lambda rival: _error(rival, lessons, horizon)) if rivals[1:] else estimator
+
+
+def _fit_one_step(estimator: NetworkRegressor, lessons: Lessons, progress: Progress) -> NetworkRegressor:
+    """Fit one step ahead; under a default penalty, raise it until the model stops running away."""
+    samples = estimator._read_training(lessons.table, lessons.y, lessons.weight)
+    blank = copy.copy(estimator)
+    estimator._fit_one_step(samples, progress, chained=True)
+    if estimator._alpha is not None or not lessons.recursive or not len(lessons.dynamics.feedback):
+        return estimator
+    guard = Guard(lessons.stretches().excerpt(5000), fit_linear(samples.X, samples.Y, samples.weight))
+    for alpha in 1e0, 1e1, 1e2, 1e4, 1e8:
+        if guard.admits(estimator._net_):
+            break
+        estimator = copy.copy(blank).set_params(alpha=alpha)
+        estimator._fit_one_step(samples, progress, chained=True)
+    return estimator
+
+
+def _error(estimator: NetworkRegressor, lessons: Lessons, horizon: int) -> float:
+    """Return the log error at the horizon, on as much of the record as is quick to run."""
+    n = max(2000, 10**7 // horizon)
+    record = Record(lessons.record.signals[:n], lessons.record.starts[lessons.record.starts < n])
+    dynamics = lessons.dynamics._replace(plant=estimator._net_, noise=estimator._noise_)
+    rows = lessons.complete[:n]
+    errors = (dynamics.ahead(record, horizon) - lessons.y[:n].reshape(len(rows), -1))[rows]
+    return log_error(np.nan_to_num(lessons.weight[:n][rows] @ errors**2, nan=np.inf))

@@ -1,0 +1,1 @@
+"""The networks and the recursion that runs them. Arrays in, arrays out."""

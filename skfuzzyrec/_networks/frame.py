@@ -1,0 +1,92 @@
+"""What both networks share: their coordinates, their linear path and their scratch space.
+
+A network is a named tuple with a `frame` and a flat parameter vector `theta`, which
+starts with the linear path: for each output a bias, then a weight per coordinate.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Floats, inlined
+from .._lanes import WIDTH, fill, load, store, total
+
+# Rows of the scratch array. Each network has the rows from FREE on to itself.
+INPUT, COORDS, OUTPUT, SEED, PULL, FREE = range(6)
+
+
+class Frame(NamedTuple):
+    """The affine maps between the user's units and a network's."""
+
+    center: Floats  # (n_features,)
+    mixing: Floats  # (n_features, n_coords): coordinates = (x - center) @ mixing
+    y_center: Floats  # (n_outputs,)
+    y_scale: Floats
+
+
+def scratch(n_rows: int, width: int) -> Floats:
+    """Return zeroed scratch rows, with room for a whole vector past any position."""
+    width = (width // WIDTH + 2) * WIDTH
+    memory = np.zeros((FREE + n_rows) * width + WIDTH)
+    start = -memory.ctypes.data // 8 % WIDTH  # a vector that straddles cache lines is slower
+    return memory[start : start + (FREE + n_rows) * width].reshape(-1, width)
+
+
+@inlined
+def to_coordinates(frame: Frame, work: Floats) -> None:
+    """Map the INPUT row to the COORDS row."""
+    n_features, n = frame.mixing.shape
+    for b in range(0, n, WIDTH):
+        z = fill(0.0)
+        for j in range(n_features):
+            z += (work[INPUT, j] - frame.center[j]) * load(frame.mixing, j * n + b, n - b)
+        store(work[COORDS], b, WIDTH, z)
+
+
+@inlined
+def dot(a: Floats, a_start: int, b: Floats, b_start: int, n: int) -> float:
+    """Return the inner product of two stretches."""
+    result = fill(0.0)
+    for i in range(0, n, WIDTH):
+        result += load(a, a_start + i, n - i) * load(b, b_start + i, n - i)
+    return total(result)
+
+
+@inlined
+def put_scaled(out: Floats, at: int, factor: float, a: Floats, start: int, n: int) -> None:
+    """Write a multiple of a stretch of `a` into `out`."""
+    for i in range(0, n, WIDTH):
+        store(out, at + i, n - i, factor * load(a, start + i, n - i))
+
+
+@inlined
+def add_scaled(out: Floats, at: int, factor: float, a: Floats, start: int, n: int) -> None:
+    """Add a multiple of a stretch of `a` to `out`."""
+    for i in range(0, n, WIDTH):
+        store(out, at + i, n - i, load(out, at + i, n - i) + factor * load(a, start + i, n - i))
+
+
+@inlined
+def linear_value(theta: Floats, n_linear: int, output: int, work: Floats) -> float:
+    """Return one output's linear path over the first `n_linear` coordinates."""
+    at = output * (n_linear + 1)
+    return theta[at] + dot(theta, at + 1, work[COORDS], 0, n_linear)
+
+
+@inlined
+def linear_pullback(theta: Floats, n_linear: int, n_out: int, work: Floats, grad: Floats) -> None:
+    """Write the linear path's gradients: in theta to `grad`, in the coordinates to PULL."""
+    for b in range(0, work.shape[1], WIDTH):
+        store(work[PULL], b, WIDTH, fill(0.0))
+    for o in range(n_out):
+        at, seed = o * (n_linear + 1), work[SEED, o]
+        grad[at] = seed
+        put_scaled(grad, at + 1, seed, work[COORDS], 0, n_linear)
+        add_scaled(work[PULL], 0, seed, theta, at + 1, n_linear)
+
+
+@inlined
+def input_slope(frame: Frame, feature: int, work: Floats) -> float:
+    """Return the gradient in one feature, after a pullback."""
+    n = frame.mixing.shape[1]
+    return dot(frame.mixing, feature * n, work[PULL], 0, n)

@@ -1,0 +1,154 @@
+"""The normalised B-spline network (20), over a global linear model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Floats, inlined
+from .._lanes import WIDTH, Lanes, fill, load, store, total
+from .frame import (
+    COORDS,
+    FREE,
+    OUTPUT,
+    PULL,
+    SEED,
+    Frame,
+    linear_pullback,
+    linear_value,
+    scratch,
+)
+from .spline import bell, bell_log_slope, kernel_matrix
+
+# Where the rules' strengths sum to less than this, (20) fades into the linear path.
+FLOOR = 0.01
+
+_STRENGTH, _BLEND, _DIVISOR, _LOCAL = range(FREE, FREE + 4)
+
+
+class Rules(NamedTuple):
+    """A rule base.
+
+    The frame's first `n_linear` coordinates enter the consequents, and the others are
+    the premise variables. `theta` holds the linear path, the consequents' offsets from
+    it, the reciprocal knot spacings and the centres, in that order, so that training
+    can free a prefix of it.
+    """
+
+    frame: Frame
+    theta: Floats
+    n_linear: int  # zero for constant consequents
+    n_rules: int
+
+    def split(self, vector: Floats | None = None) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return views of theta's four parts, or of a vector laid out like it."""
+        vector = self.theta if vector is None else vector
+        n_out, terms = len(self.frame.y_scale), self.n_linear + 1
+        n_premises = self.frame.mixing.shape[1] - self.n_linear
+        a = n_out * terms
+        b = a * (1 + self.n_rules)
+        return (
+            vector[:a].reshape(n_out, terms),
+            vector[a:b].reshape(n_out, terms, self.n_rules),
+            vector[b : b + n_premises],
+            vector[b + n_premises :].reshape(n_premises, self.n_rules),
+        )
+
+    def premises(self) -> tuple[Floats, Floats, Floats]:
+        """Return the premise variables in the user's units, with their centres and spacings.
+
+        A variable is a column of weights on the features: one feature, the difference of
+        two, or nothing for a feature that never varied.
+        """
+        _, _, sharpness, centers = self.split()
+        mixing = self.frame.mixing[:, self.n_linear :]
+        unit = np.abs(mixing.diagonal())
+        scale = np.divide(1, unit, out=np.zeros_like(unit), where=unit > 0)
+        variables = mixing * scale
+        spacing = np.where(unit > 0, scale / sharpness, np.inf)
+        return variables, centers.T * scale + self.frame.center @ variables, spacing
+
+    def centers(self) -> Floats:
+        """Return the rules' centres as rows of features."""
+        inverse = np.linalg.pinv(np.sign(self.premises()[0]))
+        variables, centers, _ = self.premises()
+        return self.frame.center + (centers - self.frame.center @ variables) @ inverse
+
+    def strengths(self, X: Floats) -> Floats:
+        """Return each rule's firing strength (7) on each row."""
+        _, _, sharpness, centers = self.split()
+        premises = (X - self.frame.center) @ self.frame.mixing[:, self.n_linear :]
+        return kernel_matrix(premises * sharpness, centers.T * sharpness)
+
+    def shares(self, X: Floats) -> Floats:
+        """Return the normalised strengths (20)."""
+        strengths = self.strengths(X)
+        return strengths / np.maximum(strengths.sum(axis=1, keepdims=True), FLOOR)
+
+    def scratch(self) -> Floats:
+        """Return the space that `value` and `pullback` work in."""
+        n_out = len(self.frame.y_scale)
+        return scratch(3 + n_out, max(*self.frame.mixing.shape, self.n_rules, n_out))
+
+
+@inlined
+def _offset(net: Rules, j: int, b: int, work: Floats) -> tuple[Lanes, int, int]:
+    """Return premise j minus the centres, and where its sharpness and centres stand."""
+    n = net.n_rules
+    first = len(net.frame.y_scale) * (net.n_linear + 1) * (n + 1)
+    centers = first + net.frame.mixing.shape[1] - net.n_linear + j * n + b
+    return work[COORDS, net.n_linear + j] - load(net.theta, centers, n - b), first + j, centers
+
+
+@inlined
+def value(net: Rules, work: Floats) -> None:
+    """Map the COORDS row to the OUTPUT row."""
+    n, terms, n_out = net.n_rules, net.n_linear + 1, len(net.frame.y_scale)
+    summed = fill(0.0)
+    for b in range(0, n, WIDTH):
+        strength = fill(1.0)
+        for j in range(net.frame.mixing.shape[1] - net.n_linear):
+            offset, sharpness, _ = _offset(net, j, b, work)
+            strength *= bell(offset * net.theta[sharpness])
+        store(work[_STRENGTH], b, n - b, strength)
+        summed += load(work[_STRENGTH], b, WIDTH)
+    work[_DIVISOR, 0] = divisor = max(total(summed), FLOOR)
+    for o in range(n_out):
+        at = n_out * terms + o * terms * n
+        blend = fill(0.0)
+        for b in range(0, n, WIDTH):
+            local = load(net.theta, at + b, n - b)
+            for j in range(1, terms):
+                local += work[COORDS, j - 1] * load(net.theta, at + j * n + b, n - b)
+            store(work[_LOCAL + o], b, WIDTH, local)
+            blend += local * load(work[_STRENGTH], b, WIDTH)
+        work[_BLEND, o] = total(blend) / divisor
+        work[OUTPUT, o] = work[_BLEND, o] + linear_value(net.theta, net.n_linear, o, work)
+
+
+@inlined
+def pullback(net: Rules, work: Floats, grad: Floats, in_full: bool) -> None:
+    """Differentiate SEED . OUTPUT after `value`: in theta to `grad`, in COORDS to PULL.
+
+    Unless `in_full`, only the gradient in the linear path and the consequents is valid.
+    """
+    n, terms, n_out = net.n_rules, net.n_linear + 1, len(net.frame.y_scale)
+    n_premises, divisor = net.frame.mixing.shape[1] - net.n_linear, work[_DIVISOR, 0]
+    linear_pullback(net.theta, net.n_linear, n_out, work, grad)
+    for b in range(0, n, WIDTH):
+        share = load(work[_STRENGTH], b, WIDTH) * (1.0 / divisor)
+        pull = fill(0.0)  # the gradient in each rule's log strength
+        for o in range(n_out):
+            at, seeded = n_out * terms + o * terms * n + b, share * work[SEED, o]
+            store(grad, at, n - b, seeded)
+            for j in range(1, terms):
+                store(grad, at + j * n, n - b, seeded * work[COORDS, j - 1])
+                if in_full:
+                    work[PULL, j - 1] += total(seeded * load(net.theta, at + j * n, n - b))
+            blend = work[_BLEND, o] if divisor > FLOOR else 0.0
+            pull += seeded * (load(work[_LOCAL + o], b, WIDTH) - blend)
+        for j in range(n_premises if in_full else 0):
+            offset, sharpness, centers = _offset(net, j, b, work)
+            slope = pull * bell_log_slope(offset * net.theta[sharpness])
+            grad[sharpness] = total(slope * offset) + (grad[sharpness] if b else 0.0)
+            store(grad, centers, n - b, slope * -net.theta[sharpness])
+            work[PULL, net.n_linear + j] += total(slope) * net.theta[sharpness]

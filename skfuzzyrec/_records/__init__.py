@@ -1,0 +1,1 @@
+"""Records: reading tables, time, runs and lags."""

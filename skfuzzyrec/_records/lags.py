@@ -1,0 +1,66 @@
+"""Lag tables: which past sample of which signal each feature is."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._jit import Floats, Ints, compiled
+
+
+class Lags(NamedTuple):
+    """Feature i is signal `signal[i]`, `lag[i]` samples ago."""
+
+    signal: Ints
+    lag: Ints
+
+    @classmethod
+    def of(cls, per_signal: dict[int, Sequence[int]]) -> "Lags":
+        """Build the table from each signal's lags."""
+        pairs = [(signal, lag) for signal, lags in per_signal.items() for lag in lags]
+        return cls(*np.array(pairs, dtype=np.int64).reshape(-1, 2).T.copy())
+
+    @property
+    def longest(self) -> int:
+        """The number of samples of history that a row needs."""
+        return int(self.lag.max(initial=0))
+
+    def names(self, signals: Sequence[Any]) -> list[str]:
+        """Return names such as ``level[k-2]``."""
+        return [f"{signals[s]}[k{-lag or ''}]" for s, lag in zip(*self, strict=True)]
+
+    def feedback(self, outputs: Ints) -> Ints:
+        """Return a (feature, output, lag) triple for each feature that is a past output."""
+        features, output = np.nonzero(self.signal[:, None] == outputs)
+        return np.column_stack([features, output, self.lag[features]])
+
+    def table(self, signals: Floats, starts: Ints) -> Floats:
+        """Return the features of every row; NaN where a lag reaches before the row's run."""
+        out = np.empty((len(signals), len(self.lag)))
+        offsets = self.signal - self.lag * signals.shape[1]
+        bounds = np.append(starts, len(signals))
+        _gather(signals.ravel(), signals.shape[1], bounds, self.lag, offsets, self.longest, out)
+        return out
+
+
+@compiled
+def _gather(
+    flat: Floats, width: int, bounds: Ints, lags: Ints, offsets: Ints, longest: int, out: Floats
+) -> None:
+    for run in range(len(bounds) - 1):
+        for row in range(bounds[run], bounds[run + 1]):
+            depth = row - bounds[run]
+            for j in range(len(lags)):
+                known = depth >= longest or depth >= lags[j]
+                out[np.uint64(row), j] = flat[np.uint64(row * width + offsets[j])] if known else np.nan
+
+
+def expand(spec: Any, first: int, parameter: str) -> list[int]:
+    """Return the lags that a count, starting at `first`, or a sequence stands for."""
+    values = np.asarray(spec)
+    if values.ndim > 1 or (values.size and (values.dtype.kind not in "iu" or values.min() < 0)):
+        raise ValueError(
+            f"{parameter} must be a count or a sequence of lags, none negative (a negative lag "
+            f"would read the future); got {spec!r}."
+        )
+    return sorted(set(values.tolist())) if values.ndim else list(range(first, first + int(values)))

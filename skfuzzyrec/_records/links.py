@@ -1,0 +1,110 @@
+"""Recognising time in a bare feature matrix, from columns that are shifted copies."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Bools, Floats, compiled
+
+_SAMPLE = 256
+
+
+class Links(NamedTuple):
+    """Which columns repeat something from the previous row, up to scale and offset.
+
+    Each row of both arrays is (column, source, gain, offset, tolerance): the column equals
+    ``gain * source + offset``.
+    """
+
+    targets: Floats  # one row an output, or none; the source is an output
+    shifts: Floats  # the source is another column
+
+    def previous_targets(self, X: Floats) -> Floats:
+        """Return y(k-1) as row k shows it."""
+        column, _, gain, offset, _ = self.targets.T
+        return (X[:, column.astype(np.int64)] - offset) / gain
+
+    def follows(self, X: Floats, Y: Floats | None = None) -> Bools:
+        """Tell for each row whether it follows the one before; so, if no column can show it."""
+        follows = np.ones(len(X), dtype=bool)
+        follows[0] = False
+        if len(self.shifts):
+            _check(X, X, self.shifts, follows)
+        if Y is not None and len(self.targets):
+            _check(X, Y, self.targets, follows)
+        return follows
+
+    def proven(self, X: Floats, follows: Bools) -> Bools:
+        """Tell where following is no coincidence, as it is here and there in a grid or shuffle.
+
+        It takes two links in a row, in a chain along which the lagged output has changed.
+        """
+        proven = follows.copy()
+        if len(self.shifts):
+            _prove(X, int(self.targets[0, 0]), follows, proven)
+        return proven
+
+
+NO_LINKS = Links(np.zeros((0, 5)), np.zeros((0, 5)))
+
+
+@compiled
+def _check(X: Floats, source: Floats, links: Floats, follows: Bools) -> None:
+    for k in range(1, len(X)):
+        shown = False
+        for i in range(len(links)):
+            expected = links[i, 2] * source[k - 1, int(links[i, 1])] + links[i, 3]
+            miss = abs(X[k, int(links[i, 0])] - expected)
+            shown |= miss <= links[i, 4]
+            follows[k] &= not miss > links[i, 4]
+        follows[k] &= shown
+
+
+@compiled
+def _prove(X: Floats, column: int, follows: Bools, proven: Bools) -> None:
+    changed = False
+    for k in range(1, len(X)):
+        changed = follows[k] and (changed or abs(X[k, column] - X[k - 1, column]) > 0)
+        proven[k] = changed and follows[k - 1]
+
+
+def find_links(X: Floats, Y: Floats) -> Links:
+    """Look for each output's previous value among the columns, then for shifted columns."""
+    targets = [_best_copy(X, Y[:, o], o) for o in range(Y.shape[1])]
+    if None in targets:
+        return NO_LINKS
+    shifts = [_best_copy(X, X[:, j], j, exclude=j) for j in range(X.shape[1])]
+    return Links(np.array(targets), np.array([s for s in shifts if s]).reshape(-1, 5))
+
+
+def _best_copy(X: Floats, source: Floats, label: int, exclude: int = -1) -> tuple | None:
+    """Return the link for the column that repeats `source` a row later, if there is one.
+
+    Medians make the match hold although some rows start new runs. Only rows where the
+    source moves count: where it stands still, every lag of it matches.
+    """
+    rows = np.flatnonzero(np.abs(np.diff(source[:-1])) > 0) + 1
+    rows = rows[:: len(rows) // _SAMPLE + 1]
+    rows = rows[np.isfinite(X[rows + 1]).all(axis=1)]
+    rows = rows[np.argsort(source[rows])]
+    a, B, half = source[rows], X[rows + 1], len(rows) // 2
+    if half < 3 or a[0] == a[-1]:
+        return None
+    run = a[-half:] - a[:half]
+    gain = _middle((B[-half:] - B[:half])[run > 0] / run[run > 0, None])
+    misses = B - gain * a[:, None]
+    offset = _middle(misses)
+    misses = np.abs(misses - offset)
+    # Allows for single precision, but never so loosely that another lag would pass.
+    spread = np.abs(gain) * (a[-1] - a[0])
+    tolerance = np.minimum(1e-6 * (spread + np.abs(B).max(axis=0)), 1e-3 * spread)
+    matches = (misses < tolerance).mean(axis=0)
+    matches[np.arange(len(matches)) == exclude] = 0
+    best = int(matches.argmax())
+    if matches[best] < 0.75:
+        return None
+    return best, label, gain[best], offset[best], tolerance[best]
+
+
+def _middle(values: Floats) -> Floats:
+    return np.partition(values, len(values) // 2, axis=0)[len(values) // 2]

@@ -1,0 +1,70 @@
+"""Which columns of a record are its measured outputs."""
+
+from typing import Any
+
+import numpy as np
+
+from .._jit import Floats
+from .tables import Table
+
+
+def affine_map(a: Floats, b: Floats) -> tuple[float, float] | None:
+    """Return the gain and offset for which ``b = gain * a + offset``, if there are any."""
+    if len(a) > 2000 and _varies(b[:1000]) and affine_map(a[:1000], b[:1000]) is None:
+        return None  # most columns fail at once
+    if np.array_equal(a, b):
+        return 1.0, 0.0
+    both = np.isfinite(a + b)
+    a, b = a[both], b[both]
+    if np.array_equal(a, b):
+        return (1.0, 0.0) if len(a) else None
+    if len(a) < 3 or not _varies(a) or not _varies(b):
+        return None
+    da, db = a - a.mean(), b - b.mean()
+    gain = da @ db / (da @ da)
+    rounding = 3e-7 * (np.abs(b).max() + np.abs(gain * a).max())  # single precision
+    if np.abs(db - gain * da).max() > min(rounding, 1e-2 * db.std()):
+        return None
+    return float(gain), float(b.mean() - gain * a.mean())
+
+
+def _varies(values: Floats) -> bool:
+    return bool(np.fmax.reduce(values) > np.fmin.reduce(values))
+
+
+def find_outputs(
+    signals: Floats, labels: list[Any], Y: Floats, y_labels: list[Any] | None
+) -> list[int | None]:
+    """Return the signal that each column of Y is, up to scale and offset.
+
+    Among several, the one with its name wins, then one with its very values.
+    """
+    found: list[int | None] = []
+    for o in range(Y.shape[1]):
+        free = [j for j in range(signals.shape[1]) if j not in found]
+        maps = {j: m for j in free if (m := affine_map(signals[:, j], Y[:, o]))}
+        ranks = {j: (not y_labels or labels[j] != y_labels[o], maps[j] != (1, 0)) for j in maps}
+        found.append(min(ranks, key=ranks.__getitem__, default=None))
+    return found
+
+
+def no_output_error(table: Table) -> ValueError:
+    """Return the error for a record that lacks its output."""
+    how = "X.assign(output=y)" if table.library == "pandas" else "np.column_stack([X, y])"
+    return ValueError(
+        "X must hold the measured output too, because its past values are features, but no "
+        f"column of X equals y. Call fit({how}, y), or name the column with output=."
+    )
+
+
+def is_leak(signal: Floats, output: Floats) -> bool:
+    """Tell whether an input is the output itself, perhaps in other units.
+
+    A pure multiple may be a static gain, and any two ramps match, so neither counts.
+    """
+    match = affine_map(output, signal)
+    if match is None or not _varies(output):
+        return False
+    size = np.nanmax(np.abs(signal))
+    ramp = not np.nanmax(np.abs(np.diff(signal, 2)), initial=0) > 1e-9 * size
+    return match == (1, 0) or (abs(match[1]) > 1e-6 * size and not ramp)

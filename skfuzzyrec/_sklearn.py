@@ -1,0 +1,119 @@
+"""Everything that leans on private or experimental parts of scikit-learn."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any, TypeVar, cast
+
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+from sklearn.utils.validation import _check_feature_names_in
+from threadpoolctl import ThreadpoolController
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+Item = TypeVar("Item")
+
+AUTO = StrOptions({"auto"})
+REGRESSOR = HasMethods(["fit", "predict"])
+POSITIVE = Interval(Real, 0, None, closed="neither")
+NON_NEGATIVE = Interval(Real, 0, None, closed="left")
+FRACTION = Interval(Real, 0, 1, closed="neither")
+input_names = _check_feature_names_in
+
+
+def one_of(*options: str) -> Any:
+    """Return the constraint that a parameter is one of these strings."""
+    return StrOptions(set(options))
+
+
+def count_from(lowest: int) -> Any:
+    """Return the constraint that a parameter is an integer of at least this size."""
+    return Interval(Integral, lowest, None, closed="left")
+
+
+def learnt(estimator: Any) -> dict[str, Any]:
+    """Return the attributes that a fit has set."""
+    return {k: v for k, v in vars(estimator).items() if k.endswith("_") and not k.endswith("__")}
+
+
+def fitting(fit: Method) -> Method:
+    """Make a fit validate its parameters, start afresh, and either finish or change nothing."""
+
+    @functools.wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if not get_config()["skip_parameter_validation"]:
+            self._validate_params()
+        before = learnt(self)
+        for name in before:
+            delattr(self, name)
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            for name in learnt(self):
+                delattr(self, name)
+            vars(self).update(before)
+            raise
+
+    return cast(Method, with_callbacks(guarded))
+
+
+class Trainable(CallbackSupportMixin, BaseEstimator):
+    """An estimator whose fit reports to callbacks."""
+
+    @contextmanager
+    def _training(self) -> Iterator[Callable[..., Any]]:
+        """Yield a function that reports a loop's progress, with BLAS on one thread."""
+        root = self._init_callback_context(max_subtasks=None)
+        root.call_on_fit_task_begin(estimator=self)
+
+        def progress(items: Iterable[Item], name: str, most: int) -> Iterator[Item]:
+            stage = root.subcontext(name, max_subtasks=most).call_on_fit_task_begin(estimator=self)
+            try:
+                for item in items:
+                    task = stage.subcontext().call_on_fit_task_begin(estimator=self)
+                    try:
+                        yield item
+                    finally:
+                        stop = task.call_on_fit_task_end(estimator=self)
+                    if stop:
+                        break
+            finally:
+                stage.call_on_fit_task_end(estimator=self)
+
+        with _SERIAL_BLAS:
+            yield progress
+        root.call_on_fit_task_end(estimator=self, reconstruction_attributes={})
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any fit runs, in whichever thread.
+
+    The matrices are small, so more threads gain little; and with one, a fit's result
+    does not depend on how a search spreads its work.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @functools.cached_property
+    def _controller(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._controller.limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_SERIAL_BLAS = _SerialBlas()

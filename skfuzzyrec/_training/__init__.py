@@ -1,0 +1,1 @@
+"""Support-vector selection, the online rules and prediction-error training."""

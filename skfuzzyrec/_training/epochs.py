@@ -1,0 +1,102 @@
+"""Batch training of a perceptron: passes of the per-sample rule, then Newton steps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._networks.perceptron import Perceptron
+from .._networks.recursion import plant_values
+from .evidence import tuning_steps
+from .newton import newton_steps
+from .objective import Prior
+from .online import Learner, copied, train_rows
+from .samples import Progress, Samples
+
+_PATIENCE = 10
+_TUNING_ROWS = 5000
+
+
+class Schedule(NamedTuple):
+    """How long to make passes, and in what order."""
+
+    max_passes: int
+    tol: float
+    shuffle: bool
+
+
+class Curves:
+    """The course of training, and the network that has done best on held-out rows."""
+
+    def __init__(self, held_out: Samples | None) -> None:
+        self.held_out = held_out
+        self.losses: list[float] = []
+        self.scores: list[float] = []
+        self.slopes: list[np.ndarray] = []
+        self._errors: list[float] = []
+
+    def record(self, net: Perceptron, loss: float) -> bool:
+        """Add a point; tell whether this network is the one to keep."""
+        self.losses.append(float(loss))
+        if self.held_out is None:
+            self._errors.append(loss)
+            return True
+        X, Y, weight, _ = self.held_out
+        squares = weight @ (Y - plant_values(net, X)) ** 2
+        spread = weight @ (Y - np.average(Y, axis=0, weights=weight)) ** 2
+        self._errors.append(np.mean(squares / np.where(spread > 0, spread, 1)))
+        self.scores.append(float(1 - self._errors[-1]))
+        return self._errors[-1] <= min(self._errors)
+
+    def stalled(self, tol: float) -> bool:
+        """Tell whether the last passes have brought no real gain."""
+        earlier, recent = self._errors[:-_PATIENCE], self._errors[-_PATIENCE:]
+        return bool(earlier) and min(recent) > min(earlier) * (1 - tol)
+
+
+def run_epochs(
+    net: Perceptron,
+    learner: Learner,
+    samples: Samples,
+    held_out: Samples | None,
+    schedule: Schedule,
+    rng: np.random.RandomState,
+    progress: Progress,
+) -> tuple[Perceptron, Learner, Curves]:
+    """Pass over the rows until the error stalls."""
+    (X, Y, weight, _), curves, best = samples, Curves(held_out), copied(net, learner)
+    for _ in progress(range(schedule.max_passes), "passes", schedule.max_passes):
+        order = rng.permutation(len(X)) if schedule.shuffle else np.arange(len(X))
+        errors = train_rows(net, learner, X, Y, weight, order)
+        curves.slopes.append(net.slopes[: net.n_slopes].copy())
+        if curves.record(net, 0.5 * np.mean(weight @ errors**2) / len(X)):
+            best = copied(net, learner)
+        if curves.stalled(schedule.tol):
+            break
+    return *best, curves
+
+
+def polish(
+    net: Perceptron,
+    prior: Prior,
+    samples: Samples,
+    held_out: Samples | None,
+    alpha: float | None,
+    curves: Curves,
+    progress: Progress,
+) -> Perceptron:
+    """Finish with Newton steps: on an excerpt while the penalty settles, then on every row."""
+    excerpt = samples.excerpt(max(_TUNING_ROWS, 20 * len(net.theta)))
+    objective = excerpt.objective(net, prior, len(net.theta), alpha=1.0 if alpha is None else alpha, first_damping=10.0)
+
+    def steps():
+        tuned = objective
+        for tuned, point in tuning_steps(objective, alpha, 6, 10):
+            yield tuned, point
+        if excerpt is not samples:
+            whole = samples.continued(tuned.resumed(point))
+            yield from ((whole, point) for point in newton_steps(whole, 15))
+
+    for current, point in progress(steps(), "newton", 6 * 11 + 16):
+        if curves.record(point.net, 0.5 * np.mean(point.variance - current.floor)):
+            net = point.net
+    return net

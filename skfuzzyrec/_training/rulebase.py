@@ -1,0 +1,113 @@
+"""The first paper's training procedure, a function for each step."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._jit import Floats, Ints
+from .._networks.recursion import n_weights
+from .._networks.spline import kernel_matrix
+from .._networks.rules import Rules
+from .candidates import Draw
+from .evidence import tuning_steps, weigh
+from .linear import Linear
+from .objective import Objective, Point, Prior
+from .samples import Samples
+from .starts import start_rules
+from .support import most_distinct
+
+# Knot spacings to try, in standard deviations times the root of the feature count.
+_SPACINGS = (2.0, 1.0, 0.5, 0.25)
+
+
+class Design(NamedTuple):
+    """The choices that shape a rule base."""
+
+    spacing: Floats | None  # in the features' units; None to learn it
+    max_rules: int
+    sloped: bool
+    alpha: float | None  # None to set it by the evidence
+
+
+def rounded(values: Any) -> Any:
+    """Round standardised values, so that a change of units cannot flip a tie."""
+    return np.round(values * 2**16) / 2**16
+
+
+def standardized(linear: Linear, X: Floats) -> Floats:
+    """Return rows with zero mean and unit variance."""
+    return rounded((X - linear.frame.center) / linear.scale)
+
+
+def spacings(linear: Linear, given: Floats | None) -> list[Floats]:
+    """Return the standardised knot spacings to try; the second is the usual one."""
+    if given is not None:
+        return [np.where(np.isinf(linear.scale), 1.0, given / linear.scale)] * 2
+    return [np.full(len(linear.scale), s * np.sqrt(len(linear.scale))) for s in _SPACINGS]
+
+
+def thin(points: Floats, spacing: Floats, max_rules: int) -> Ints:
+    """Return which of the points to keep as centres."""
+    if len(points) <= max_rules:
+        return np.arange(len(points))
+    return np.sort(most_distinct(kernel_matrix(points / spacing, points / spacing))[:max_rules])
+
+
+def initial_weights(
+    samples: Samples, linear: Linear, vectors: Floats, design: Design
+) -> tuple[Objective, Point, Ints]:
+    """Step 3: fit the weights by ridge regression, at the most probable knot spacing.
+
+    Also returns which of the support vectors became centres.
+    """
+    points, trials = standardized(linear, vectors), []
+    for spacing in spacings(linear, design.spacing)[: None if design.spacing is None else 1]:
+        kept = thin(points, spacing, design.max_rules)
+        net, prior = start_rules(linear, np.diag(1 / linear.scale), vectors[kept], spacing, design.sloped)
+        evidence = weigh(samples.objective(net, prior, n_weights(net)), design.alpha)
+        trials.append((evidence, kept))
+        if len(trials) > 1 and evidence.score > trials[-2][0].score:
+            break
+    (objective, offsets, _), kept = min(trials, key=lambda trial: trial[0].score)
+    return objective, objective.at(offsets), kept
+
+
+def tune_spacing(objective: Objective, design: Design) -> Objective:
+    """Give each feature its own knot spacing, by training it with the weights."""
+    if design.spacing is not None:
+        return objective
+    widened = replace(objective, n_free=objective.n_free + len(objective.net.frame.center))
+    *_, (tuned, point) = tuning_steps(widened, design.alpha, 4, 6)
+    return tuned.resumed(point, n_free=objective.n_free)
+
+
+def random_rules(
+    linear: Linear,
+    vectors: Floats,
+    feedback: Ints,
+    design: Design,
+    draw: Draw,
+    rng: np.random.RandomState,
+) -> tuple[Rules, Prior, Ints]:
+    """Return one of the many rule bases that a search for a longer horizon tries.
+
+    Successive lags of a smooth output are almost equal, so rules on them cannot tell
+    rising from falling. A whitened draw has premises on their differences instead.
+    """
+    premises = np.eye(len(linear.scale))
+    if design.spacing is None and draw.whitening > 0:
+        for (newer, output, _), (older, same, _) in pairwise(feedback):
+            if output == same:
+                premises[[newer, older], older] = 1, -1
+    variance = np.einsum("ij,ik,kj->j", premises, linear.moments.covariance, premises)
+    premises /= np.sqrt(np.where(variance > 0, variance, np.inf))
+    spacing = spacings(linear, design.spacing)[1]
+    if design.spacing is None:
+        spacing = spacing * rng.choice([0.7, 1.2, 2.0])
+    some = np.sort(rng.permutation(len(vectors))[: max(len(vectors) // 2, design.max_rules)])
+    points = rounded((vectors[some] - linear.frame.center) @ premises)
+    kept = some[thin(points, spacing, design.max_rules)]
+    net, prior = start_rules(linear, premises, vectors[kept], spacing, design.sloped, draw.whitening)
+    return net, prior, kept

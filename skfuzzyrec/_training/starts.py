@@ -1,0 +1,79 @@
+"""Step 3: untrained networks that equal the linear model, with their priors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._jit import Floats
+from .._networks.perceptron import Perceptron
+from .._networks.rules import Rules
+from .linear import Linear
+from .newton import check_size
+from .objective import Prior
+
+
+def _blank_prior(size: int) -> Prior:
+    return Prior(np.zeros(size), np.ones(size), np.ones(size), np.full(size, -np.inf))
+
+
+def start_rules(
+    linear: Linear,
+    premises: Floats,
+    centers: Floats,
+    spacing: Floats,
+    sloped: bool = True,
+    whitening: float = 0.0,
+) -> tuple[Rules, Prior]:
+    """Return a rule base with a rule at each row of `centers`, which are in the user's units.
+
+    `premises` maps centred features to standardised premise variables, and `spacing` is
+    in those variables. Without `sloped` the consequents are constants.
+    """
+    n_linear = len(linear.power) if sloped else 0
+    frame = linear.frame._replace(mixing=np.hstack([linear.frame.mixing[:, :n_linear], premises]))
+    size = (len(frame.y_scale) * (n_linear + 1) + len(spacing)) * (len(centers) + 1)
+    check_size(size - len(spacing) * len(centers), "Use fewer rules or features, or constant consequents.")
+    prior = _blank_prior(size)
+    net = Rules(frame, prior.mean, n_linear, len(centers))
+    path, _, sharpness, places = net.split()
+    path[:] = linear.theta[:, : n_linear + 1]
+    sharpness[:] = 1 / spacing
+    places[:] = ((centers - frame.center) @ premises).T
+
+    _, consequents, sharpness_spread, _ = net.split(prior.spread)
+    consequents[:, 1:] = linear.spreads(whitening)[:n_linear, None]
+    sharpness_spread[:] = 0.5 * sharpness
+    net.split(prior.shrunk)[0][:] = 0
+    net.split(prior.lowest)[2][:] = np.minimum(sharpness, 1 / (6 * np.sqrt(len(spacing) or 1)))
+    return net._replace(theta=prior.mean.copy()), prior
+
+
+def start_perceptron(
+    linear: Linear,
+    hidden: Sequence[int],
+    rng: np.random.RandomState,
+    amplitude: float = 1.0,
+    skip: bool = True,
+    squashed: bool = False,
+    whitening: float = 0.0,
+) -> tuple[Perceptron, Prior]:
+    """Return a perceptron with random hidden weights and unit slopes."""
+    sizes = np.array([len(linear.power), *hidden, len(linear.y_std)])
+    n_linear = int(sizes[0]) if skip else 0
+    prior = _blank_prior(count_weights(sizes, n_linear))
+    slopes = np.ones(sizes[1:].sum())
+    net = Perceptron(linear.frame, prior.mean, n_linear, sizes, slopes, amplitude, squashed)
+    net.split()[0][:] = linear.theta[:, : n_linear + 1]
+    net.split(prior.shrunk)[0][:] = 0
+    for depth, layer in enumerate(net.split(prior.spread)[2]):
+        layer[1:] = 1 / np.sqrt(len(layer) - 1) if depth else linear.spreads(whitening)[:, None]
+        layer /= amplitude
+    noise = rng.standard_normal(len(prior.mean)) * prior.shrunk * prior.spread
+    net.split(noise)[1][:] *= 0.1 / np.sqrt(sizes[-2])
+    return net._replace(theta=prior.mean + 0.7 * noise), prior
+
+
+def count_weights(sizes: Sequence[int] | np.ndarray, n_linear: int) -> int:
+    """Return the length of a perceptron's theta."""
+    hidden = sum((int(a) + 1) * int(b) for a, b in zip(sizes[:-2], sizes[1:-1], strict=True))
+    return hidden + int(sizes[-1]) * (n_linear + 1 + int(sizes[-2]))
