@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ._jit import Bools, Floats
 from ._networks.noise import Noise, silence
 from ._networks.recursion import Network, plant_values
-from ._records.fill import Moments, incomplete_rows
+from ._records.fill import Moments, complete_rows
 from ._records.tables import Table, read_target, read_weights
 from ._sklearn import Trainable, fitting
 from ._training.candidates import Candidate, Propose
@@ -83,7 +83,7 @@ class NetworkRegressor(RegressorMixin, Trainable):
         """
         table, features, _ = self._read(X)
         Y, weight = read_target(y, table)[0], read_weights(sample_weight, table)
-        return score_rows(Y, self.predict(X), weight, _complete(features, Y))
+        return score_rows(Y, self.predict(X), weight, complete_rows(features, Y))
 
     def _read(self, X: Any, reset: bool = False) -> tuple[Table, Floats, bool]:
         """Return X as a table and as a matrix, and whether that is free of NaN."""
@@ -96,7 +96,7 @@ class NetworkRegressor(RegressorMixin, Trainable):
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Samples:
         table, X, _ = self._read(X, reset=True)
         Y, self._y_labels_, self._flat_ = read_target(y, table)
-        weight, complete = read_weights(sample_weight, table), _complete(X, Y)
+        weight, complete = read_weights(sample_weight, table), complete_rows(X, Y)
         self.n_incomplete_ = int(np.count_nonzero(~complete))
         self._rows_ = np.flatnonzero(complete & (weight > 0))
         if not len(self._rows_):
@@ -137,12 +137,6 @@ class NetworkRegressor(RegressorMixin, Trainable):
         tags.input_tags.allow_nan = True
         tags.target_tags.multi_output = True
         return tags
-
-
-def _complete(X: Floats, Y: Floats) -> Bools:
-    complete = np.ones(len(X), dtype=bool)
-    complete[incomplete_rows(X)] = complete[incomplete_rows(Y)] = False
-    return complete
 
 
 def score_rows(Y: Floats, predicted: Floats, weight: Floats, rows: Bools) -> float:

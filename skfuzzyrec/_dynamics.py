@@ -1,18 +1,20 @@
 """A fitted one-step model, run over records: one step, k steps or free."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._jit import Floats, Ints
+from ._jit import Bools, Floats, Ints
 from ._networks.noise import Noise
 from ._networks.recursion import Course, Network, run, windows
 from ._records.fill import Moments, incomplete_rows
 from ._records.lags import Lags
 from ._records.layout import Layout, Record
+from ._records.tables import Table, labelled
 
 _MAX_STEPS = 2**22  # in one course, to bound memory
-_RUNAWAY = 1e6  # times the training range
+_RUNAWAY = 4e6  # standard deviations of the output in training
 
 
 class DivergenceWarning(RuntimeWarning):
@@ -42,13 +44,68 @@ class Dynamics(NamedTuple):
     plant: Network | Any  # one of our networks, or any fitted regressor
     noise: Noise
     moments: Moments
-    y_range: Floats  # (2, n_outputs): the outputs' extremes in training
     last_errors: Floats  # beside the layout's history
 
     @property
     def feedback(self) -> Ints:
         """A (feature, output, lag) triple for each feature that is a past output."""
         return self.layout.lags.feedback(self.layout.outputs)
+
+    @property
+    def output_moments(self) -> tuple[Floats, Floats]:
+        """Each output's mean and standard deviation in training, as its lags show them."""
+        mean, spread = np.zeros(len(self.layout.outputs)), np.full(len(self.layout.outputs), 1.0)
+        feature, output, _ = self.feedback.T
+        mean[output], spread[output] = self.moments.mean[feature], np.sqrt(self.moments.covariance[feature, feature])
+        return mean, np.where(spread > 0, spread, np.maximum(np.abs(mean), 1))
+
+    def recursive(self) -> "Dynamics":
+        """Return self, if predictions can be fed back."""
+        if self.layout.units is None:
+            raise ValueError(
+                "y is not the record's output column up to scale and offset, so predictions "
+                "cannot be fed back: only one-step prediction is possible."
+            )
+        if self.layout.copies:
+            raise ValueError("An input is a copy of the output, and would leak it into a free run.")
+        return self
+
+    def judged(self, record: Record, horizon: int | None, measured: bool = True) -> Bools:
+        """Mark the rows that `ahead` predicts at the full horizon, and whose outputs are known."""
+        rows = record.depth >= self.layout.lags.longest + (horizon or 1) - 1
+        rows[: record.n_history] = False
+        if horizon is None:
+            rows[record.warm_up(self.layout.lags.longest)] = False
+        return rows & ~(measured & np.isnan(record.signals[:, self.layout.outputs]).any(axis=1))
+
+    def reported(self, predicted: Floats) -> Floats:
+        """Warn of a divergence, and give the result y's shape."""
+        lost = incomplete_rows(predicted)
+        if len(lost):
+            message = f"The model diverged at step {lost[0]}; {len(lost)} results are NaN."
+            warnings.warn(message, DivergenceWarning, stacklevel=3)
+        return predicted[:, 0] if self.layout.flat else predicted
+
+    def labelled(self, predicted: Floats, library: str | None, index: Any) -> Any:
+        """Return `reported` values, labelled like the user's data."""
+        labels = [self.layout.labels[s] for s in self.layout.outputs]
+        return labelled(self.reported(predicted), labels, library, index)
+
+    def forecast(self, future: Any, history: Any) -> Any:
+        """Continue a history, or the training record, over future inputs or a count of steps."""
+        model, clock, library = self, self.layout.clock, self.layout.library
+        if history is not None:
+            record, clock = self.layout.read_outputs(table := Table(history, "history"))
+            model, library = self.after(record), table.library
+        n, longest = len(model.layout.history), self.layout.lags.longest
+        if n < longest:
+            raise ValueError(f"The history ends in a run of {n} rows, but the lags need {longest}.")
+        signals, given = self.layout.read_future(future)
+        record = Record(np.concatenate([model.layout.history, signals]), np.zeros(1, np.int64), n)
+        predicted = model.launcher(record, np.arange(n))(np.array([n]), record.stops)[1]
+        if given is not None and given.library:
+            return self.labelled(predicted, given.library, given.index)
+        return self.labelled(predicted, library, clock.following(len(signals)) if library == "pandas" else None)
 
     def filter(self, record: Record) -> Filtered:
         """Predict each row one step ahead, going on through missing measurements."""
@@ -79,6 +136,8 @@ class Dynamics(NamedTuple):
         A run's first rows are its warm-up, and are predicted one step ahead. Rows that
         follow them by less than the horizon are predicted from them.
         """
+        if horizon is not None and not (isinstance(horizon, int | np.integer) and horizon > 0):
+            raise ValueError(f"horizon must be a positive integer or None; got {horizon!r}.")
         if horizon == 1:
             return self.filter(record).predicted
         longest, stops = self.layout.lags.longest, record.stops
@@ -154,18 +213,16 @@ class Dynamics(NamedTuple):
         else:
             predicted = self._run_foreign(course)
             errors = np.zeros_like(predicted)
-        wild = self._wild(predicted)
-        if wild.any() and course.depth[wild].any():
+        if not len(course.measured) and (wild := self._wild(predicted)).any():
             steps = np.arange(len(wild))
             since = steps - np.maximum.accumulate(np.where(wild, steps, -len(wild)))
-            if not len(course.measured):
-                predicted[since <= course.depth] = np.nan
+            predicted[since <= course.depth] = np.nan
         return predicted, errors
 
-    def _wild(self, predicted: Floats) -> np.ndarray:
-        low, high = self.y_range
-        limit = _RUNAWAY * np.where(high > low, high - low, np.maximum(np.abs(high), 1))
-        return ~(np.abs(predicted - low) <= limit).all(axis=1)
+    def _wild(self, predicted: Floats) -> Bools:
+        mean, spread = self.output_moments
+        limit = np.where(np.isin(np.arange(len(mean)), self.feedback[:, 1]), _RUNAWAY * spread, np.inf)
+        return ~(np.abs(predicted - mean) <= limit).all(axis=1)
 
     def _run_foreign(self, course: Course) -> Floats:
         """Run any regressor, with one call of `predict` for all the steps that can share it."""
@@ -181,10 +238,7 @@ class Dynamics(NamedTuple):
             X = table[rows[now]]
             fed = (lag <= depth[now, None]) & (np.isnan(X[:, feature]) | (not len(measured)))
             X[:, feature] = np.where(fed, predicted[(now[:, None] - lag) * fed, output], X[:, feature])
-            alive = np.isfinite(X).all(axis=1)
+            alive = (np.abs(X) < 1e30).all(axis=1)  # some regressors work in single precision
             if alive.any():
-                values = np.reshape(self.plant.predict(X[alive]), (alive.sum(), -1))
-                if not len(measured):
-                    values = np.where(self._wild(values)[:, None], np.nan, values)
-                predicted[now[alive]] = values
+                predicted[now[alive]] = np.reshape(self.plant.predict(X[alive]), (alive.sum(), -1))
         return predicted

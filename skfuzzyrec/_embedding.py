@@ -13,19 +13,22 @@ from ._records.layout import Layout, Record, learn_layout
 from ._records.tables import Table, read_target
 from ._sklearn import fitting, input_names, one_of
 
+STRUCTURE = ("output", "output_lags", "input_lags", "delay", "group", "time")
+_GLIMPSE = 10_000
+
 
 class Lagged(BaseEstimator):
     """An estimator that reads records by the data convention."""
 
     _layout_: Layout
 
-    def _learn(self, X: Any, y: Any, **parameters: Any) -> tuple[Table, Record, Floats | None, bool]:
-        """Learn the layout; return X, its record, y in the record's order, and if y was 1-D."""
+    def _learn(self, X: Any, y: Any, **parameters: Any) -> tuple[Table, Record, Floats | None]:
+        """Learn the layout; return X, its record, and y in the record's order."""
         table = Table(X)
         validate_data(self, X if table.library else table.data, skip_check_array=True)
         Y, y_labels, flat = (None, None, True) if y is None else read_target(y, table)
-        self._layout_, record = learn_layout(table, Y, y_labels, **parameters)
-        return table, record, (None if Y is None else record.arranged(Y)), flat
+        self._layout_, record = learn_layout(table, Y, y_labels, flat, **parameters)
+        return table, record, (None if Y is None else record.arranged(Y))
 
     def _table(self, X: Any) -> Table:
         check_is_fitted(self)
@@ -108,18 +111,18 @@ class _Embedding(TransformerMixin, Lagged):
     @fitting
     def _fit(self, X: Any, y: Any) -> Record:
         record = self._learn(X, y, **self._structure())[1]
-        self._moments_ = None
-        if self.fill:
-            features = self._layout_.lags.table(record.signals, record.starts)
-            features = np.delete(features, incomplete_rows(features), axis=0)
-            if not len(features):
-                raise ValueError("Every row lacks some lag, so there is nothing to estimate from.")
-            self._moments_ = moments(features)
+        # An estimate needs all the rows; the inspection tools need only the features' sizes.
+        signals = record.signals if self.fill else record.signals[: _GLIMPSE]
+        features = self._layout_.lags.table(signals, record.starts[record.starts < len(signals)])
+        features = np.delete(features, incomplete_rows(features), axis=0)
+        if self.fill and not len(features):
+            raise ValueError("Every row lacks some lag, so there is nothing to estimate from.")
+        self._moments_ = moments(features if len(features) else np.zeros((1, features.shape[1])))
         return record
 
     def _features(self, record: Record) -> Floats:
         features = record.restored(self._layout_.lags.table(record.signals, record.starts))
-        return features if self._moments_ is None else self._moments_.fill(features)
+        return self._moments_.fill(features) if self.fill else features
 
 
 class LagEmbedding(_Embedding):
@@ -227,6 +230,3 @@ class NARXEmbedding(_Embedding):
 
     def _structure(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in STRUCTURE}
-
-
-STRUCTURE = ("output", "output_lags", "input_lags", "delay", "group", "time")

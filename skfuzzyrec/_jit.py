@@ -40,3 +40,8 @@ def compiled(function: Callable[..., Any]) -> Any:
         return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
     except RuntimeError:  # no cache folder is writable
         return numba.njit(function, nogil=True, **_OPTIONS)
+
+
+def specialized(function: Any, *arguments: Any) -> Any:
+    """Return a compiled function for just these arguments' types, which skips looking them up."""
+    return function.compile(tuple(map(numba.typeof, arguments)))

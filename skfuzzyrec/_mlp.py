@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from ._base import NetworkRegressor
 from ._jit import Floats, Ints
 from ._networks.perceptron import Perceptron
-from ._records.fill import incomplete_rows, moments
+from ._records.fill import complete_rows, moments
 from ._records.tables import read_target, read_weights
 from ._sklearn import AUTO, FRACTION, NON_NEGATIVE, POSITIVE, count_from, fitting, one_of
 from ._training import online
@@ -196,9 +196,7 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         table, X, _ = self._read(X)
         Y = read_target(y, table, len(self._noise_.reach))[0]
         weight = read_weights(sample_weight, table)
-        usable = weight > 0
-        usable[incomplete_rows(X)] = usable[incomplete_rows(Y)] = False
-        rows = np.flatnonzero(usable)
+        rows = np.flatnonzero(complete_rows(X, Y) & (weight > 0))
         net, learner = online.copied(self._net_, self._learner_)
         errors = online.train_rows(net, learner, X, Y, weight, rows)
         self._net_, self._learner_, self.errors_ = net, learner, self._shaped(errors)

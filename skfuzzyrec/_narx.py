@@ -14,7 +14,7 @@ from ._base import NetworkRegressor, score_rows
 from ._dynamics import DivergenceWarning, Dynamics
 from ._embedding import STRUCTURE, Lagged
 from ._jit import Floats
-from ._narx_training import Lessons, fit_ours
+from ._narx_training import fit_foreign, fit_ours, prepare
 from ._networks.noise import silence
 from ._neurofuzzy import SVRNeuroFuzzyRegressor
 from ._records.cleaning import bridge_inputs, find_spikes
@@ -141,18 +141,21 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         self
         """
         structure = {name: getattr(self, name) for name in STRUCTURE}
-        table, record, Y, self._flat_ = self._learn(X, y, **structure, copies=False)
-        weight = record.arranged(read_weights(sample_weight, table))
-        record, Y = self._in_target_units(record, Y)
-        lessons = self._lessons(record, Y, weight)
-        self.estimator_ = SVRNeuroFuzzyRegressor() if self.estimator is None else clone(self.estimator)
+        table, record, Y = self._learn(X, y, **structure, copies=False)
+        lessons = prepare(self._layout_, record, Y, record.arranged(read_weights(sample_weight, table)), self.horizon)
+        self.outliers_ = np.flatnonzero(record.restored(lessons.spikes))
+        self.n_incomplete_ = int(np.count_nonzero(~lessons.complete))
+        estimator = SVRNeuroFuzzyRegressor() if self.estimator is None else clone(self.estimator)
         with self._training() as progress:
-            if isinstance(self.estimator_, NetworkRegressor):
+            if isinstance(estimator, NetworkRegressor):
                 search = self.horizon, self.n_candidates, self.random_state
-                self.estimator_ = fit_ours(self.estimator_, lessons, *search, progress)
+                self.estimator_ = fit_ours(estimator, lessons, *search, progress)
             else:
-                self._fit_foreign(lessons, weighted=sample_weight is not None)
-        self._remember_end(lessons)
+                self.estimator_ = fit_foreign(estimator, lessons, weighted=sample_weight is not None)
+            self._moments_, self._last_errors_ = lessons.dynamics[3:]
+            if self._layout_.units is not None:  # keep what a record that continues this one needs
+                after = self._dynamics.after(lessons.record, min((self.horizon or 1) - 1, _MAX_HISTORY))
+                self._layout_, self._last_errors_ = after.layout, after.last_errors
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -170,7 +173,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         ndarray of shape (n_samples,) or (n_samples, n_outputs)
             NaN from where a run diverges, with a `DivergenceWarning`.
         """
-        return self._ahead(self._read(X)[1], self.horizon)
+        return self._ahead(self._read(X)[1])
 
     def score(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
         """Return R2 of `predict`, leaving out warm-up rows and missing outputs.
@@ -189,12 +192,12 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         float
             Minus infinity if a run diverges.
         """
-        table, record, _ = self._read(X)
+        table, record = self._read(X)
         outputs = record.restored(record.signals[:, self._layout_.outputs])
         Y = outputs if y is None else read_target(y, table)[0]
         ready = record.restored(record.depth >= self._layout_.lags.longest)
         rows, weight = ready & ~np.isnan(Y).any(axis=1), read_weights(sample_weight, table)
-        return score_rows(Y, self._ahead(record, self.horizon), weight, rows)
+        return score_rows(Y, self._ahead(record), weight, rows)
 
     def simulate(self, X: ArrayLike) -> Any:
         """Run the plant model free on a record's inputs, without the noise model.
@@ -210,16 +213,17 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         ndarray, Series or DataFrame of shape (n_samples,) or (n_samples, n_outputs)
             Labelled if X is. NaN from where a run diverges, with a `DivergenceWarning`.
         """
-        table, record, _ = self._read(X)
+        table, record = self._read(X)
         layout, warm = self._layout_, record.warm_up(self._layout_.lags.longest)
+        dynamics = self._dynamics.recursive()
         self._check_start(record)
         if np.isnan(record.signals[record.n_history :, layout.inputs]).any():
             message = "The inputs have missing samples; the simulation uses estimates of them."
             warnings.warn(message, UserWarning, stacklevel=2)
-        simulated = self._recursive().ahead(record, None)
+        simulated = dynamics.ahead(record, None)
         echoed = record.signals[warm][:, layout.outputs]
         simulated[warm] = np.where(np.isnan(echoed), simulated[warm], echoed)
-        return labelled(self._reported(record.restored(simulated)), self._output_labels, table.library, table.index)
+        return dynamics.labelled(record.restored(simulated), table.library, table.index)
 
     def forecast(self, future: ArrayLike | int = 1, *, history: ArrayLike | None = None) -> Any:
         """Continue a history, starting from its last errors as the noise model sees them.
@@ -239,125 +243,25 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
             Labelled if `future` or the history is.
         """
         check_is_fitted(self)
-        dynamics, layout = self._recursive(), self._layout_
-        past, clock, library = Record(layout.history, np.zeros(1, np.int64)), layout.clock, layout.library
-        if history is not None:
-            table, record, clock = self._read(history)
-            dynamics, library = dynamics.after(record), table.library
-            past = past._replace(signals=dynamics.layout.history)
-        n = len(past.signals)
-        if n < layout.lags.longest:
-            raise ValueError(f"The history ends in a run of {n} rows; the lags need {layout.lags.longest}.")
-        signals, table = layout.read_future(future)
-        record = Record(np.concatenate([past.signals, signals]), past.starts, n)
-        predicted = dynamics.launcher(record, np.arange(n))(np.array([n]), np.array([n + len(signals)]))[1]
-        if table is not None and table.library:
-            library, index = table.library, table.index
-        else:
-            index = clock.following(len(signals)) if library == "pandas" else None
-        return labelled(self._reported(predicted), self._output_labels, library, index)
-
-    @property
-    def _output_labels(self) -> list[Any]:
-        return [self._layout_.labels[s] for s in self._layout_.outputs]
+        return self._dynamics.recursive().forecast(future, history)
 
     @property
     def _dynamics(self) -> Dynamics:
         ours = isinstance(self.estimator_, NetworkRegressor)
         plant = self.estimator_._net_ if ours else self.estimator_
         noise = self.estimator_._noise_ if ours else silence(len(self._layout_.outputs))
-        return Dynamics(self._layout_, plant, noise, self._moments_, self._y_range_, self._last_errors_)
+        return Dynamics(self._layout_, plant, noise, self._moments_, self._last_errors_)
 
-    def _recursive(self) -> Dynamics:
-        if self._units_ is None:
-            raise ValueError(
-                f"y is not the output column {self._output_labels} up to scale and offset, so "
-                "predictions cannot be fed back: only horizon=1 is possible."
-            )
-        return self._dynamics
-
-    def _in_target_units(self, record: Record, Y: Floats | None) -> tuple[Record, Floats]:
-        """Find the map from the output columns to y, and apply it."""
-        outputs = record.signals[:, self._layout_.outputs]
-        if Y is None:
-            Y, self._flat_ = outputs, outputs.shape[1] == 1
-        maps = [affine_map(a, b) for a, b in zip(outputs.T, Y.T, strict=False)]
-        self._units_ = None if None in maps or outputs.shape != Y.shape else np.array(maps).T
-        if self.horizon != 1:
-            self._recursive_check()
-        return self._converted(record), Y
-
-    def _recursive_check(self) -> None:
-        if self._units_ is None:
-            self._recursive()
-
-    def _converted(self, record: Record) -> Record:
-        if self._units_ is None or np.all(self._units_.T == (1, 0)):
-            return record
-        signals, outputs = record.signals.copy(), self._layout_.outputs
-        fresh = signals[record.n_history :]
-        fresh[:, outputs] = fresh[:, outputs] * self._units_[0] + self._units_[1]
-        return record._replace(signals=signals)
-
-    def _lessons(self, record: Record, Y: Floats, weight: Floats) -> Lessons:
-        """Set aside what should not be learnt from."""
-        layout, signals = self._layout_, np.where(weight[:, None] > 0, record.signals, np.nan)
-        holes = np.flatnonzero(weight == 0)
-        record = record._replace(signals=signals, starts=np.union1d(record.starts, np.setdiff1d([*holes, *holes + 1], len(Y))).astype(np.int64))
-        spikes = find_spikes(layout, record)
-        self.outliers_ = np.flatnonzero(record.restored(spikes.any(axis=1)))
-        signals[:, layout.outputs] = np.where(spikes, np.nan, signals[:, layout.outputs])
-        Y = np.where(spikes.any(axis=1)[:, None], np.nan, Y)
-        if self.horizon != 1:
-            record = record._replace(signals=bridge_inputs(layout, record))
-        table = layout.lags.table(record.signals, record.starts)
-        complete = ~(np.isnan(table).any(axis=1) | np.isnan(Y).any(axis=1))
-        self.n_incomplete_ = int(np.count_nonzero(~complete))
-        if not (complete & (weight > 0)).any():
-            raise ValueError("Every row lacks its output or some of its history; nothing is left to fit.")
-        self._moments_ = moments(table[complete], weight[complete])
-        self._y_range_ = np.array([Y[complete].min(axis=0), Y[complete].max(axis=0)])
-        self._last_errors_ = np.zeros((0, Y.shape[1]))
-        blank = Dynamics(layout, None, silence(Y.shape[1]), self._moments_, self._y_range_, self._last_errors_)
-        return Lessons(blank, record, table, Y[:, 0] if self._flat_ else Y, weight, complete, self._units_ is not None)
-
-    def _fit_foreign(self, lessons: Lessons, weighted: bool) -> None:
-        from sklearn.multioutput import MultiOutputRegressor
-
-        rows, last, options = lessons.complete & (lessons.weight > 0), self.estimator_, {}
-        prefix = ""
-        while isinstance(last, Pipeline):
-            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
-        if weighted:
-            if not has_fit_parameter(last, "sample_weight"):
-                raise TypeError(f"{type(last).__name__} does not take sample_weight.")
-            options[f"{prefix}sample_weight"] = lessons.weight[rows]
-        if lessons.y.ndim > 1 and not get_tags(last).target_tags.multi_output:
-            self.estimator_ = MultiOutputRegressor(self.estimator_)
-        self.estimator_.fit(lessons.table[rows], lessons.y[rows], **options)
-
-    def _remember_end(self, lessons: Lessons) -> None:
-        """Keep what a record that continues this one needs: its last samples and errors."""
-        extra = min((self.horizon or 1) - 1, _MAX_HISTORY)
-        if self._units_ is None:
-            tail = lessons.record.signals[lessons.record.tail(self._layout_.lags.longest)]
-            self._layout_ = self._layout_._replace(history=tail.copy())
-            return
-        after = self._dynamics.after(lessons.record, extra)
-        self._layout_, self._last_errors_ = after.layout, after.last_errors
-
-    def _read(self, X: Any) -> tuple[Table, Record, Clock]:
+    def _read(self, X: Any) -> tuple[Table, Record]:
         table = self._table(X)
-        record, clock = self._layout_.read(table)
-        return table, self._converted(record), clock
+        return table, self._layout_.read_outputs(table)[0]
 
-    def _ahead(self, record: Record, horizon: int | None) -> Floats:
-        if horizon is not None and not (isinstance(horizon, int | np.integer) and horizon > 0):
-            raise ValueError(f"horizon must be a positive integer or None; got {horizon!r}.")
-        if self._units_ is None and horizon == 1:
-            features = self._moments_.fill(self._layout_.lags.table(record.signals, record.starts))
-            return record.restored(self.estimator_.predict(features))
-        return self._reported(record.restored(self._recursive().ahead(record, horizon)))
+    def _ahead(self, record: Record) -> Floats:
+        if self._layout_.units is None and self.horizon == 1:
+            features = self._layout_.lags.table(record.signals, record.starts)
+            return record.restored(self.estimator_.predict(self._moments_.fill(features)))
+        dynamics = self._dynamics.recursive()
+        return dynamics.reported(record.restored(dynamics.ahead(record, self.horizon)))
 
     def _check_start(self, record: Record) -> None:
         """Refuse a free run whose initial outputs are unknown."""
@@ -372,14 +276,6 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
                 f"A simulation starts from the measured outputs of a run's first {lags.longest} "
                 f"rows, but the run that starts at row {row} has NaN there."
             )
-
-    def _reported(self, predicted: Floats) -> Floats:
-        """Warn of a divergence, and give the result y's shape."""
-        lost = np.isnan(predicted).any(axis=1)
-        if lost.any():
-            message = f"The model diverged at step {lost.argmax()}; {lost.sum()} results are NaN."
-            warnings.warn(message, DivergenceWarning, stacklevel=3)
-        return predicted[:, 0] if self._flat_ else predicted
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,18 +1,24 @@
-"""Training this package's own regressors for the horizon that they will be used at."""
+"""How NARXRegressor trains: cleaning the record, then fitting for the horizon of use."""
 
 import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import check_random_state
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state, get_tags
 
 from ._base import NetworkRegressor
 from ._dynamics import Dynamics
 from ._jit import Bools, Floats
-from ._records.layout import Record
+from ._networks.noise import silence
+from ._records.cleaning import bridge_inputs, find_spikes
+from ._records.fill import complete_rows, moments
+from ._records.layout import Layout, Record
 from ._training.candidates import log_error
-from ._training.horizon import Guard, fit_for_horizon
+from ._training.guard import Guard
+from ._training.horizon import fit_for_horizon
 from ._training.linear import fit_linear
 from ._training.samples import Progress
 from ._training.stretches import Stretches
@@ -27,13 +33,44 @@ class Lessons(NamedTuple):
     y: Floats
     weight: Floats
     complete: Bools
-    recursive: bool  # whether predictions can be fed back
+    spikes: Bools
 
     def stretches(self) -> Stretches:
         """Return the rows that a model can run through."""
         ready = self.record.depth >= self.dynamics.layout.lags.longest
         Y = self.y.reshape(len(self.y), -1)
         return Stretches.of(self.table, Y, self.weight, self.dynamics.feedback, ready)
+
+
+def prepare(layout: Layout, record: Record, Y: Floats | None, weight: Floats, horizon: int | None) -> Lessons:
+    """Set aside rows of zero weight and sensor spikes, and tabulate the rest."""
+    signals = np.where(weight[:, None] > 0, layout.in_target_units(record.signals), np.nan)
+    edges = np.flatnonzero(np.diff(weight > 0)) + 1
+    record = record._replace(signals=signals, starts=np.union1d(record.starts, edges))
+    spikes = find_spikes(layout, record)
+    signals[:, layout.outputs] = np.where(spikes, np.nan, signals[:, layout.outputs])
+    Y = np.where(spikes.any(axis=1)[:, None], np.nan, signals[:, layout.outputs] if Y is None else Y)
+    table = layout.lags.table(signals if horizon == 1 else bridge_inputs(layout, record), record.starts)
+    complete = complete_rows(table, Y) & (weight > 0)
+    if not complete.any():
+        raise ValueError("Every row lacks its output or some of its history, so nothing is left to fit.")
+    known = moments(table[complete], weight[complete])
+    dynamics = Dynamics(layout, None, silence(Y.shape[1]), known, np.zeros((0, Y.shape[1])))
+    if horizon != 1:
+        dynamics.recursive()
+    return Lessons(dynamics, record, table, Y[:, 0] if layout.flat else Y, weight, complete, spikes.any(axis=1))
+
+
+def fit_foreign(estimator: Any, lessons: Lessons, weighted: bool) -> Any:
+    """Return any regressor or pipeline, fitted one step ahead on the complete rows."""
+    last, prefix, options = estimator, "", {}
+    while isinstance(last, Pipeline):
+        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+    if weighted:
+        options[f"{prefix}sample_weight"] = lessons.weight[lessons.complete]
+    if lessons.y.ndim > 1 and not get_tags(last).target_tags.multi_output:
+        estimator = MultiOutputRegressor(estimator)
+    return estimator.fit(lessons.table[lessons.complete], lessons.y[lessons.complete], **options)
 
 
 def fit_ours(
@@ -75,7 +112,7 @@ def _fit_one_step(estimator: NetworkRegressor, lessons: Lessons, progress: Progr
     samples = estimator._read_training(lessons.table, lessons.y, lessons.weight)
     blank = copy.copy(estimator)
     estimator._fit_one_step(samples, progress, chained=True)
-    if estimator._alpha is not None or not lessons.recursive or not len(lessons.dynamics.feedback):
+    if estimator._alpha is not None or lessons.dynamics.layout.units is None or not len(lessons.dynamics.feedback):
         return estimator
     guard = Guard(lessons.stretches().excerpt(5000), fit_linear(samples.X, samples.Y, samples.weight))
     for alpha in 1e0, 1e1, 1e2, 1e4, 1e8:

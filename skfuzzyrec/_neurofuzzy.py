@@ -217,6 +217,7 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         self.n_iter_ = max(self.n_iter_, 1)
         self.support_, self.centers_ = self._rows_[support[kept]], samples.X[support[kept]]
+        self._shares_ = point.net.mean_shares(samples.X)
         self._keep(point.net, linear, point.noise)
 
     def _design(self, samples: Samples, linear: Linear) -> rulebase.Design:
@@ -289,5 +290,5 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
         objective = add_noise(frozen, frozen.at(frozen.start), shape)
         noise = minimize(objective, self.max_iter, self.tol).noise if objective.noise.order else None
         self.support_, self.centers_ = self._rows_[candidate.note], candidate.net.centers()
-        self.n_iter_ = 1
+        self.n_iter_, self._shares_ = 1, candidate.net.mean_shares(samples.X)
         self._keep(candidate.net, linear, noise)

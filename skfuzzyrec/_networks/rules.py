@@ -63,15 +63,15 @@ class Rules(NamedTuple):
         mixing = self.frame.mixing[:, self.n_linear :]
         unit = np.abs(mixing.diagonal())
         scale = np.divide(1, unit, out=np.zeros_like(unit), where=unit > 0)
-        variables = mixing * scale
+        variables = np.sign(mixing)
         spacing = np.where(unit > 0, scale / sharpness, np.inf)
         return variables, centers.T * scale + self.frame.center @ variables, spacing
 
     def centers(self) -> Floats:
         """Return the rules' centres as rows of features."""
-        inverse = np.linalg.pinv(np.sign(self.premises()[0]))
         variables, centers, _ = self.premises()
-        return self.frame.center + (centers - self.frame.center @ variables) @ inverse
+        offsets = centers - self.frame.center @ variables
+        return self.frame.center + offsets @ np.linalg.inv(variables + np.diag(~variables.any(axis=0)))
 
     def strengths(self, X: Floats) -> Floats:
         """Return each rule's firing strength (7) on each row."""
@@ -79,10 +79,10 @@ class Rules(NamedTuple):
         premises = (X - self.frame.center) @ self.frame.mixing[:, self.n_linear :]
         return kernel_matrix(premises * sharpness, centers.T * sharpness)
 
-    def shares(self, X: Floats) -> Floats:
-        """Return the normalised strengths (20)."""
-        strengths = self.strengths(X)
-        return strengths / np.maximum(strengths.sum(axis=1, keepdims=True), FLOOR)
+    def mean_shares(self, X: Floats) -> Floats:
+        """Return the normalised strengths (20), averaged over up to 20,000 of the rows."""
+        strengths = self.strengths(X[:: 1 + len(X) // 20_000])
+        return (1 / np.maximum(strengths.sum(axis=1), FLOOR)) @ strengths / len(strengths)
 
     def scratch(self) -> Floats:
         """Return the space that `value` and `pullback` work in."""

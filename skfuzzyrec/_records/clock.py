@@ -24,6 +24,11 @@ class Clock(NamedTuple):
     ends_on_friday: bool
     calendar: tuple[str, str, str] | None  # the last label, the frequency and the time zone
 
+    @property
+    def period(self) -> float:
+        """The sampling step: in seconds for dates and durations, and one if it is unknown."""
+        return 1.0 if np.isnan(self.step) else self.step / (1e9 if self.kind in ("datetime", "timedelta") else 1)
+
     def continues(self, earlier: "Clock") -> bool:
         """Tell whether this record's times prove that it directly follows another."""
         if self.kind != earlier.kind or self.kind == "position" or self.first[0] != earlier.last[0]:
@@ -178,7 +183,7 @@ def _check_order(gaps: Any, within: Any, rows: Any, source: Any) -> None:
 
 def _check_step(step: float, known: Clock, n_gaps: int) -> float:
     if n_gaps > 2 and abs(step / known.step - 1) > 0.15:
-        unit = 1e9 if known.kind in ("datetime", "timedelta") else 1
+        unit = known.step / known.period
         raise ValueError(
             f"This record has a sample every {step / unit:g}, but the model was fitted with one "
             f"every {known.step / unit:g}{' seconds' * (unit > 1)}. Resample it. {_BY_POSITION}"

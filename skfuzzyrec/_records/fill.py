@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats
+from .._jit import Bools, Floats
 
 
 class Moments(NamedTuple):
@@ -37,6 +37,13 @@ def incomplete_rows(X: Floats) -> np.ndarray:
     """Return the positions of the rows that hold a NaN."""
     rows = np.flatnonzero(np.isnan(X)) // max(X.shape[1], 1)
     return rows[np.diff(rows, prepend=-1) > 0] if len(rows) else rows
+
+
+def complete_rows(X: Floats, Y: Floats) -> Bools:
+    """Mark the rows where neither matrix holds a NaN."""
+    complete = np.ones(len(X), dtype=bool)
+    complete[incomplete_rows(X)] = complete[incomplete_rows(Y)] = False
+    return complete
 
 
 def blocks(n_rows: int, n_columns: int) -> list[slice]:

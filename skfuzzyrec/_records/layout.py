@@ -8,7 +8,7 @@ from .._jit import Floats, Ints
 from .clock import Clock, Runs, check_gaps, find_runs
 from .lags import Lags, expand
 from .orders import choose_lags
-from .roles import affine_map, find_outputs, is_leak, no_output_error
+from .roles import affine_map, find_outputs, is_leak, no_output_error, output_units
 from .tables import Table
 
 
@@ -62,17 +62,44 @@ class Layout(NamedTuple):
     clock: Clock
     library: str | None
     history: Floats  # the end of the training record
+    n_columns: int
+    units: Floats | None  # the gains and offsets that turn the outputs into y, if any do
+    flat: bool  # whether y was one-dimensional
+    copies: bool  # whether some input is an output over again
 
     @property
     def inputs(self) -> Ints:
         """The signals that are not outputs."""
         return np.setdiff1d(np.arange(len(self.columns)), self.outputs)
 
-    def read(self, table: Table) -> tuple[Record, Clock]:
+    @property
+    def converts(self) -> bool:
+        """Whether y is in other units than the output columns."""
+        return self.units is not None and bool(np.any(self.units.T != (1, 0)))
+
+    def in_target_units(self, signals: Floats) -> Floats:
+        """Return signals with the outputs in y's units."""
+        if self.units is not None and self.converts:
+            signals = signals.copy()
+            signals[:, self.outputs] = signals[:, self.outputs] * self.units[0] + self.units[1]
+        return signals
+
+    def read_outputs(self, table: Table) -> tuple[Record, Clock]:
+        """Do `read` for a model whose history and outputs are in y's units."""
+        if table.library and self.library:
+            for column, label in zip(self.columns, self.labels, strict=True):
+                if table.position(label, "The model") != column:
+                    raise ValueError(f"Column {label!r} must be at position {column}, as in training.")
+        if table.n_columns != self.n_columns:
+            raise ValueError(f"X has {table.n_columns} columns, but the model has {self.n_columns}.")
+        return self.read(table, convert=True)
+
+    def read(self, table: Table, convert: bool = False) -> tuple[Record, Clock]:
         """Read a record, with the training record's end before it if it continues that."""
         runs = find_runs(table, self.group, self.time, self.clock)
         check_gaps(runs, table.n_rows, self.lags.longest)
-        record = _record(table.floats(self.columns.tolist()), runs)
+        signals = table.floats(self.columns.tolist())
+        record = _record(self.in_target_units(signals) if convert else signals, runs)
         if not runs.clock.continues(self.clock):
             return record, runs.clock
         signals, n = np.concatenate([self.history, record.signals]), len(self.history)
@@ -123,6 +150,7 @@ def learn_layout(
     table: Table,
     Y: Floats | None,
     y_labels: list[Any] | None,
+    flat: bool,
     *,
     output: Any = None,
     output_lags: Any = None,
@@ -169,7 +197,10 @@ def learn_layout(
     _check_length(lags, record, runs)
     history = record.signals[record.tail(lags.longest)].copy()
     places = np.array(columns), labels, np.array(outputs, dtype=np.int64)
-    return Layout(*places, lags, group, time, runs.clock, table.library, history), record
+    units = output_units(signals[:, outputs], Y)
+    copied = any(per_signal[s] and min(per_signal[s]) > 0 for s in leaks if s not in outputs)
+    source = group, time, runs.clock, table.library, history, table.n_columns
+    return Layout(*places, lags, *source, units, len(outputs) == 1 if Y is None else flat, copied), record
 
 
 def _signals(

@@ -48,6 +48,13 @@ def find_outputs(
     return found
 
 
+def output_units(outputs: Floats, Y: Floats | None) -> Floats | None:
+    """Return the gains and offsets that turn the output columns into Y, if there are any."""
+    Y = outputs if Y is None else Y
+    maps = [affine_map(a, b) for a, b in zip(outputs.T, Y.T, strict=False)]
+    return None if not maps or None in maps or outputs.shape != Y.shape else np.array(maps).T
+
+
 def no_output_error(table: Table) -> ValueError:
     """Return the error for a record that lacks its output."""
     how = "X.assign(output=y)" if table.library == "pandas" else "np.column_stack([X, y])"

@@ -1,6 +1,6 @@
 """One network on its way to being trained for a horizon."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from .._jit import Bools, Floats
 from .._networks.noise import silence
 from .._networks.recursion import Network
-from .newton import newton_steps
+from .newton import minimize, newton_steps
 from .objective import Objective, Prior
 from .stretches import Stretches, Trial
 
@@ -29,6 +29,21 @@ class Candidate(NamedTuple):
     def merit(self) -> float:
         """Lower is better. The training error tells a sound fit from a lucky one."""
         return self.held_out + 0.5 * self.seen
+
+    def objective(self, trial: Trial) -> Objective:
+        """Return the objective of training it on a trial."""
+        noise = silence(trial.target.shape[1])
+        return Objective(self.net, noise, self.prior, *trial, self.n_free, self.alpha, first_damping=10.0)
+
+    def linear_only(self) -> "Candidate":
+        """Return it as the linear model, with nothing else left to train."""
+        net = self.net._replace(theta=self.net.theta.copy())
+        net.split()[1][:] = 0
+        return self._replace(net=net, n_free=net.split()[0].size)
+
+    def imitating(self, trial: Trial) -> "Candidate":
+        """Return it trained on targets without noise, which need little penalty."""
+        return self._replace(net=minimize(self._replace(alpha=0.1).objective(trial), 25).net)
 
     def cost(self, data: Stretches) -> float:
         """Return the work of one Newton step, in about nanoseconds.
@@ -57,59 +72,41 @@ def log_error(variance: Floats) -> float:
     return float(np.log(variance + 1e-300).mean())
 
 
-def descend(
-    candidate: Candidate, trial: Trial, n_steps: int, tol: float = 1e-3, leniency: float = 1.0
-) -> Iterator[tuple[Network, Floats]]:
-    """Yield the network and its predictions along Newton's path."""
-    net, prior, n_free, alpha = candidate[:4]
-    noise = silence(trial.target.shape[1])
-    objective = Objective(net, noise, prior, *trial, n_free, alpha * leniency, first_damping=10.0)
-    return ((point.net, point.predicted) for point in newton_steps(objective, n_steps, tol))
-
-
 class Curriculum:
     """Trains on ever longer windows, and last at the horizon of use."""
 
-    def __init__(self, data: Stretches, horizon: int | None) -> None:
+    def __init__(self, data: Stretches, horizon: int | None, staged: bool = True) -> None:
         self.data, self.final = data, data.ahead(horizon)
-        longest = int(self.final.course.depth.max()) + 1
-        lengths = [1, *(8 * 5**i for i in range(5))]
-        self.stages = {n: data.pieces(n) for n in lengths if n == 1 or 3 * n < longest}
-        self.longest = longest
+        self.longest = int(self.final.course.depth.max()) + 1
+        lengths = [n for n in (1, 8, 40, 200, 1000, 5000) if n == 1 or 3 * n < self.longest]
+        self.stages = {n: data.pieces(n) for n in lengths if staged}
 
-    def n_steps(self, patience: float) -> int:
-        """Return the most Newton steps that `train` takes."""
-        return int(patience * (10 * len(self.stages) + 25 * len(self.final.weight) / len(self.data.Y)))
+    def n_steps(self, patience: float) -> float:
+        """Return the most Newton steps that `train` takes, counted in passes over the rows."""
+        return patience * (10 * len(self.stages) + 25 * len(self.final.weight) / len(self.data.Y))
 
-    def train(
-        self, candidate: Candidate, held: Bools | None = None, patience: float = 1.0, skip: int = 0
-    ) -> Candidate:
+    def train(self, candidate: Candidate, held: Bools, patience: float = 1.0, skip: int = 0) -> Candidate:
         """Return the candidate at its best on the `held` rows, which it does not learn from.
 
-        With none held, it is judged on all the rows. The first `skip` stages are left out.
+        The first `skip` stages are left out.
         """
-        seen = np.ones(len(self.data.Y), dtype=bool) if held is None else ~held
-        training, judging = self.final.only(seen), self.final.only(seen if held is None else held)
-        best, losses = None, list(candidate.losses)
+        training, judging = self.final.only(~held), self.final.only(held)
+        losses = list(candidate.losses)
 
-        def consider(net: Network, predicted: Floats) -> Candidate:
-            variances = judging.variance(predicted), training.variance(predicted)
-            losses.append(0.5 * float(variances[1].mean()))
-            now = Candidate(net, *candidate[1:5], *map(log_error, variances), tuple(losses))
-            return now if best is None or now.held_out < best.held_out else best
+        def assessed(net: Network, predicted: Floats) -> Candidate:
+            held_out, seen = judging.variance(predicted), training.variance(predicted)
+            losses.append(0.5 * float(seen.mean()))
+            return candidate._replace(net=net, held_out=log_error(held_out), seen=log_error(seen), losses=tuple(losses))
 
+        checkpoints = []
         for length, trial in list(self.stages.items())[skip:]:
             # Over short windows noise hides the nonlinearity, and the full penalty would erase it.
-            leniency = min(1.0, np.sqrt(length / min(40, self.longest)))
-            for net, _ in descend(candidate, trial.only(seen), int(10 * patience), 1e-3, leniency):
-                candidate = candidate._replace(net=net)
-            best = consider(candidate.net, self.final.predict(candidate.net))
-        if best is not None and best.seen < consider_start(training, candidate) - 1:
-            candidate = best
-        for net, predicted in descend(candidate, training, int(25 * patience), 1e-3 / patience):
-            best = consider(net, predicted)
-        return best
-
-
-def consider_start(training: Trial, candidate: Candidate) -> float:
-    return log_error(training.variance(training.predict(candidate.net)))
+            alpha = candidate.alpha * min(1.0, np.sqrt(length / min(40, self.longest)))
+            net = minimize(candidate._replace(alpha=alpha).objective(trial.only(~held)), int(10 * patience)).net
+            candidate = assessed(net, self.final.predict(net))
+            checkpoints.append(candidate)
+        if checkpoints and candidate.seen > min(c.seen for c in checkpoints) + 1:
+            candidate = min(checkpoints, key=lambda c: c.seen)  # a later stage lost its stability
+        steps = newton_steps(candidate.objective(training), int(25 * patience), 1e-3 / patience)
+        checkpoints += (assessed(point.net, point.predicted) for point in steps)
+        return min(checkpoints, key=lambda c: c.held_out)

@@ -13,6 +13,8 @@ from .online import Learner, copied, train_rows
 from .samples import Progress, Samples
 
 _PATIENCE = 10
+# The evidence takes the hidden neurons as given, though they too have adapted to the noise.
+_CAUTION = 3.0
 _TUNING_ROWS = 5000
 
 
@@ -86,11 +88,11 @@ def polish(
 ) -> Perceptron:
     """Finish with Newton steps: on an excerpt while the penalty settles, then on every row."""
     excerpt = samples.excerpt(max(_TUNING_ROWS, 20 * len(net.theta)))
-    objective = excerpt.objective(net, prior, len(net.theta), alpha=1.0 if alpha is None else alpha, first_damping=10.0)
+    objective = excerpt.objective(net, prior, len(net.theta), alpha=0.3 if alpha is None else alpha, first_damping=10.0)
 
     def steps():
         tuned = objective
-        for tuned, point in tuning_steps(objective, alpha, 6, 10):
+        for tuned, point in tuning_steps(objective, alpha, 6, 10, _CAUTION):
             yield tuned, point
         if excerpt is not samples:
             whole = samples.continued(tuned.resumed(point))

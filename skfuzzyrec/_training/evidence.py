@@ -1,6 +1,7 @@
 """Setting the penalty's strength by the marginal likelihood of the linearised model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from .newton import newton_steps, solve
 from .objective import Objective, Point
 
 _STRENGTHS = np.logspace(-7, 6, 53)[:, None]
+_LEAST_KEPT = 0.02
 
 
 class Evidence(NamedTuple):
@@ -57,10 +59,13 @@ def weigh(objective: Objective, alpha: float | None = None) -> Evidence:
 
 
 def tuning_steps(
-    objective: Objective, alpha: float | None, rounds: int, n_steps: int
+    objective: Objective, alpha: float | None, rounds: int, n_steps: int, caution: float = 1.0
 ) -> Iterator[tuple[Objective, Point]]:
     """Yield Newton steps, in rounds that each re-weigh the penalty unless `alpha` fixes it."""
     before = np.inf
+    # A fit that nearly interpolates says nothing about the noise, so each round may lower
+    # the noise estimate only so far.
+    objective = replace(objective, floor=_LEAST_KEPT * objective.at(objective.start).variance)
     for remaining in reversed(range(rounds)):
         for point in newton_steps(objective, n_steps):
             yield objective, point
@@ -70,3 +75,5 @@ def tuning_steps(
         objective, before = objective.resumed(point), now
         if alpha is None:
             objective = weigh(objective).objective
+            objective.alpha *= caution
+        objective.floor = np.maximum(objective.floor * (alpha is None), _LEAST_KEPT * point.variance)

@@ -11,8 +11,9 @@ from .._networks.recursion import n_weights
 from .._networks.spline import kernel_matrix
 from .._networks.rules import Rules
 from .candidates import Draw
-from .evidence import tuning_steps, weigh
+from .evidence import Evidence, tuning_steps, weigh
 from .linear import Linear
+from .newton import minimize
 from .objective import Objective, Point, Prior
 from .samples import Samples
 from .starts import start_rules
@@ -75,12 +76,33 @@ def initial_weights(
 
 
 def tune_spacing(objective: Objective, design: Design) -> Objective:
-    """Give each feature its own knot spacing, by training it with the weights."""
+    """Give each feature its own knot spacing, if the evidence favours that.
+
+    Training the spacings with the weights finds their proportions, but makes them too
+    narrow, since narrow rules need smaller weights. The evidence sets their common scale.
+    """
     if design.spacing is not None:
         return objective
-    widened = replace(objective, n_free=objective.n_free + len(objective.net.frame.center))
-    *_, (tuned, point) = tuning_steps(widened, design.alpha, 4, 6)
-    return tuned.resumed(point, n_free=objective.n_free)
+
+    def assessed(start: Objective, net: Rules) -> Evidence:
+        start = replace(start, net=net, n_free=objective.n_free)
+        return weigh(start.resumed(minimize(start, 2)), design.alpha)
+
+    best = assessed(objective, objective.net)
+    n_free = objective.n_free + len(objective.net.frame.center)
+    *_, (tuned, point) = tuning_steps(replace(best.objective, n_free=n_free), design.alpha, 3, 5)
+    tuned, net, score = tuned.resumed(point), point.net, np.inf
+    price = 2.0 * (n_free - objective.n_free)
+    for _ in range(4):
+        trial = assessed(tuned, net)
+        if trial.score > score:
+            break
+        if trial.score + price < best.score:
+            best, price = trial, 0.0
+        tuned, score = trial.objective, trial.score
+        net = tuned.net._replace(theta=tuned.net.theta.copy())
+        net.split()[2][:] = np.maximum(net.split()[2] / 1.4, net.split(tuned.prior.lowest)[2])
+    return best.objective
 
 
 def random_rules(

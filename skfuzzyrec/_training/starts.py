@@ -7,7 +7,8 @@ import numpy as np
 from .._jit import Floats
 from .._networks.perceptron import Perceptron
 from .._networks.rules import Rules
-from .linear import Linear
+from .._records.fill import moments
+from .linear import Linear, unit_frame
 from .newton import check_size
 from .objective import Prior
 
@@ -44,8 +45,18 @@ def start_rules(
     consequents[:, 1:] = linear.spreads(whitening)[:n_linear, None]
     sharpness_spread[:] = 0.5 * sharpness
     net.split(prior.shrunk)[0][:] = 0
-    net.split(prior.lowest)[2][:] = np.minimum(sharpness, 1 / (6 * np.sqrt(len(spacing) or 1)))
+    net.split(prior.lowest)[2][:] = np.minimum(sharpness, 1 / (6 * np.sqrt(len(spacing))))
     return net._replace(theta=prior.mean.copy()), prior
+
+
+def linear_network(linear: Linear) -> Rules:
+    """Return the linear model as a network: a rule base without rules."""
+    return Rules(linear.frame, linear.theta.ravel(), len(linear.power), 0)
+
+
+def zero_network(n_features: int, n_outputs: int) -> Rules:
+    """Return the network that always gives zero."""
+    return linear_network(unit_frame(moments(np.zeros((1, n_features))), n_outputs))
 
 
 def start_perceptron(

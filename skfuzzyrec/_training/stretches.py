@@ -109,14 +109,6 @@ class Stretches(NamedTuple):
         Y, starts = np.zeros((len(table), self.Y.shape[1])), np.arange(0, len(table), 8 * length)
         return Stretches(table, Y, np.zeros(len(table)), starts, self.feedback)
 
-    def answered(self, Y: Floats, weight: Floats) -> "Stretches":
-        """Return these inputs as if a free run had measured the outputs `Y`."""
-        table, depth = self.table.copy(), self.pieces(None).course.depth
-        for feature, output, lag in self.feedback:
-            rows = np.flatnonzero(depth >= lag)
-            table[rows, feature] = Y[rows - lag, output]
-        return self._replace(table=table, Y=Y, weight=weight)
-
     def joined(self, other: "Stretches") -> "Stretches":
         """Return both sets of stretches."""
         table, Y, weight = (np.concatenate(pair) for pair in zip(self[:3], other[:3], strict=True))

@@ -1,0 +1,234 @@
+"""One report on whether a fitted model can be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._correlation import CorrelationTest, residual_tests
+from ._dynamics import Dynamics
+from ._jit import Floats
+from ._networks.recursion import plant_values
+from ._records.fill import complete_rows
+from ._records.layout import Record
+from ._records.tables import Table, read_target
+from ._training.linear import fit_linear
+from ._training.starts import linear_network
+from ._view import View, view_of
+
+__all__ = ["CorrelationTest", "ValidationReport", "validate"]
+
+_FAULTS = {
+    "whiteness": "The residuals are not white: try more output lags or a noise model. "
+    "In a model trained for a free run, this is usual and harmless.",
+    "input": "The residuals still depend on an input: try more input lags or another delay.",
+    "nonlinearity": "The residuals show a nonlinear effect that the model misses.",
+}
+
+
+@dataclass(frozen=True)
+class ValidationReport:
+    """Errors by horizon and tests on the residuals. ``print`` gives the verdict in words.
+
+    Attributes
+    ----------
+    outputs : list of str
+        The outputs' names.
+    horizons : list of int or None
+        The horizons; None is a free run.
+    rmse, persistence_rmse, linear_rmse : ndarray of shape (n_horizons, n_outputs)
+        The errors of the model, of repeating the last measured value, and of a linear ARX
+        model with the same lags. Infinite after a divergence.
+    residuals : ndarray of shape (n_samples, n_outputs)
+        The one-step errors; NaN where there are none.
+    tests : list of CorrelationTest
+        The tests on them.
+
+    Examples
+    --------
+    >>> from skfuzzyrec import NARXRegressor
+    >>> from skfuzzyrec.datasets import make_chan
+    >>> from skfuzzyrec.diagnostics import validate
+    >>> record = make_chan(random_state=0).record
+    >>> validate(NARXRegressor().fit(record), record, horizons=[1, 5]).to_frame().shape
+    (2, 3)
+    """
+
+    outputs: list[str]
+    horizons: list[int | None]
+    rmse: Floats
+    persistence_rmse: Floats
+    linear_rmse: Floats
+    residuals: Floats
+    tests: list[CorrelationTest]
+
+    @property
+    def failed(self) -> list[CorrelationTest]:
+        """The tests that fail, at a level that lets a sound model pass all in 95% of records."""
+        return [test for test in self.tests if test.pvalue < 0.05 / len(self.tests)]
+
+    @property
+    def verdict(self) -> str:
+        """The findings in plain words."""
+        lines = []
+        for o, output in enumerate(self.outputs):
+            ours = self.rmse[:, o]
+            if np.isinf(ours).any():
+                lines.append(f"{output}: the model diverges {self._at(np.isinf(ours))}.")
+            for rival, errors in ("repeating the last value", self.persistence_rmse), ("linear ARX", self.linear_rmse):
+                wins = ours < 0.95 * errors[:, o]
+                if not wins.any():
+                    lines.append(f"{output}: no skill over {rival}.")
+                else:
+                    lines.append(f"{output}: better than {rival} {self._at(wins)}.")
+        kinds = {test.kind for test in self.failed}
+        lines += [text for kind, text in _FAULTS.items() if kind in kinds]
+        return "\n".join(lines if kinds else [*lines, "The residuals show no fault."])
+
+    def to_frame(self) -> Any:
+        """Return the errors as a pandas table, with a row for each output and horizon."""
+        import pandas as pd
+
+        index = pd.MultiIndex.from_product([self.outputs, map(_label, self.horizons)], names=["output", "horizon"])
+        return pd.DataFrame({name: errors.T.ravel() for name, errors in self._columns.items()}, index)
+
+    def __str__(self) -> str:
+        lines = []
+        for o, output in enumerate(self.outputs):
+            lines += [f"RMSE of {output}", f"{'horizon':>10}" + "".join(f"{name:>12}" for name in self._columns)]
+            for h, horizon in enumerate(self.horizons):
+                lines.append(f"{_label(horizon):>10}" + "".join(f"{e[h, o]:12.4g}" for e in self._columns.values()))
+            for test in (test for test in self.tests if test.output == output):
+                fails = any(test is failed for failed in self.failed)
+                lines.append(f"  {'FAIL' if fails else 'pass'}  p = {test.pvalue:<9.2g}{test.name}")
+            lines.append("")
+        return "\n".join([*lines, self.verdict])
+
+    @property
+    def _columns(self) -> dict[str, Floats]:
+        return {"model": self.rmse, "last value": self.persistence_rmse, "linear ARX": self.linear_rmse}
+
+    def _at(self, chosen: np.ndarray) -> str:
+        if chosen.all() and len(chosen) > 1:
+            return "at every horizon"
+        return "at horizon " + ", ".join(_label(h) for h, on in zip(self.horizons, chosen, strict=True) if on)
+
+
+def _label(horizon: int | None) -> str:
+    return "free run" if horizon is None else str(horizon)
+
+
+def validate(
+    model: Any,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    train: ArrayLike | None = None,
+    horizons: Sequence[int | None] = (1, 5, 20, None),
+    n_lags: int = 20,
+) -> ValidationReport:
+    """Check a fitted model on a record.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted regressor, Pipeline or `NARXRegressor`.
+    X : array-like or DataFrame
+        A record, best one that the model was not trained on.
+    y : array-like, default=None
+        The targets. Only a model without an embedding needs them; it is judged one step
+        ahead, with its rows taken as consecutive.
+    train : array-like or DataFrame, default=None
+        The record to fit the linear ARX rival on. If None it is `X`, which flatters the rival.
+    horizons : sequence of int or None, default=(1, 5, 20, None)
+        The horizons to compare at; None is a free run. Any that `X` is too short for is left out.
+    n_lags : int, default=20
+        The number of lags in each correlation test; at most a quarter of the residuals.
+
+    Returns
+    -------
+    ValidationReport
+
+    Examples
+    --------
+    >>> from skfuzzyrec import NARXRegressor
+    >>> from skfuzzyrec.datasets import make_chan
+    >>> from skfuzzyrec.diagnostics import validate
+    >>> plant = NARXRegressor().fit(make_chan(random_state=0).record)
+    >>> print(validate(plant, make_chan(random_state=1).record, horizons=[1, 5]).verdict)
+    x0: better than repeating the last value at every horizon.
+    x0: better than linear ARX at every horizon.
+    The residuals show no fault.
+    """
+    view = view_of(model)
+    if view.dynamics is None:
+        return _validate_rows(view, X, y, n_lags)
+    dynamics, record = view.dynamic(), view.read(X)[1]
+    layout, rival = dynamics.layout, _linear_arx(dynamics, record if train is None else view.read(train)[1])
+    Y, depth = record.signals[:, layout.outputs], record.depth
+    kept, errors = [], []
+    for horizon in horizons:
+        rows = np.flatnonzero(dynamics.judged(record, horizon))
+        if len(rows):
+            back = horizon or depth[rows] - max(layout.lags.longest - 1, 0)
+            predictions = dynamics.ahead(record, horizon)[rows], _held(Y)[rows - back], rival.ahead(record, horizon)[rows]
+            kept.append(horizon)
+            errors.append([_rmse(Y[rows] - predicted) for predicted in predictions])
+    residuals = np.where(dynamics.judged(record, 1)[:, None], Y - dynamics.ahead(record, 1), np.nan)
+    inputs = {str(layout.labels[s]): record.signals[:, s] for s in layout.inputs}
+    tests = _tests(view.outputs, Y, residuals, inputs, record.starts, n_lags, min(1, layout.lags.lag.min()))
+    return ValidationReport(view.outputs, kept, *np.moveaxis(np.reshape(errors, (len(kept), 3, -1)), 1, 0), record.restored(residuals), tests)
+
+
+def _validate_rows(view: View, X: Any, y: Any, n_lags: int) -> ValidationReport:
+    table = Table(X)
+    features, Y = table.floats(), read_target(y, table)[0]
+    complete = complete_rows(features, Y)
+    residuals = np.where(complete[:, None], Y - view.model.predict(X).reshape(Y.shape), np.nan)
+    outputs = view.outputs if len(view.outputs) == Y.shape[1] else [f"y{o}" for o in range(Y.shape[1])]
+    inputs = dict(zip(view.features, features.T, strict=True))
+    tests = _tests(outputs, Y, residuals, inputs, np.zeros(1, np.int64), n_lags, 0)
+    features, Y = features[complete], Y[complete]
+    linear = plant_values(linear_network(fit_linear(features, Y, np.ones(len(Y)))), features)
+    errors = (_rmse(e)[None] for e in (residuals[complete], np.diff(Y, axis=0), Y - linear))
+    return ValidationReport(outputs, [1], *errors, residuals, tests)
+
+
+def _tests(
+    outputs: list[str], Y: Floats, residuals: Floats, inputs: dict[str, Floats], starts: Any, n_lags: int, first: int
+) -> list[CorrelationTest]:
+    n = int(np.count_nonzero(~np.isnan(residuals[:, 0])))
+    if n < 8 or n_lags < 1:
+        raise ValueError(f"Validation needs at least 8 residuals and 1 lag; got {n} and {n_lags}.")
+    n_lags = min(n_lags, n // 4)
+
+    def spaced(x: Floats) -> Floats:  # so that no correlation spans two runs
+        return np.insert(x, np.repeat(starts[1:], n_lags), np.nan)
+
+    inputs = {name: spaced(u) for name, u in inputs.items()}
+    return [
+        test
+        for name, y, e in zip(outputs, Y.T, residuals.T, strict=True)
+        for test in residual_tests(name, spaced(e), np.nanstd(y), inputs, n_lags, first)
+    ]
+
+
+def _linear_arx(dynamics: Dynamics, record: Record) -> Dynamics:
+    X, Y = dynamics.layout.lags.table(record.signals, record.starts), record.signals[:, dynamics.layout.outputs]
+    rows = complete_rows(X, Y)
+    if not rows.any():
+        raise ValueError(f"No row of the record has {dynamics.layout.lags.longest} samples of history.")
+    plant = linear_network(fit_linear(X[rows], Y[rows], np.ones(rows.sum())))
+    return dynamics._replace(plant=plant, noise=dynamics.noise.muted())
+
+
+def _held(Y: Floats) -> Floats:
+    """Return the outputs with each missing one replaced by the last before it."""
+    rows = np.maximum.accumulate(np.where(np.isnan(Y), 0, np.arange(len(Y))[:, None]), axis=0)
+    return np.take_along_axis(Y, rows, axis=0)
+
+
+def _rmse(errors: Floats) -> Floats:
+    return np.nan_to_num(np.sqrt(np.mean(errors**2, axis=0)), nan=np.inf, posinf=np.inf)
