@@ -19,7 +19,9 @@ AUTO = {"output_lags": "auto", "input_lags": "auto", "delay": "auto"}
 SEEDS = range(3)
 
 
-def measure(record: str, folder: Path | None, model: str, seed: int = 0, auto: bool = False) -> list[float]:
+def measure(
+    record: str, folder: Path | None, model: str, seed: int = 0, auto: bool = False
+) -> list[float]:
     """Return the fit's time, then the error on each test segment."""
     (train, tests), plant = load(record, folder), PLANTS[record]
     start = time.perf_counter()
@@ -53,17 +55,29 @@ def main() -> None:
         results = dict(zip(runs, Parallel(args.jobs)(jobs), strict=True))
         best = min(PEERS, key=lambda peer: results[peer, 0, False][1])
         peer = results[best, 0, False]
-        row = {"Record": record, "Unit": PLANTS[record].unit, "Best peer": f"{_errors(peer)} ({best})"}
+        row = {
+            "Record": record,
+            "Unit": PLANTS[record].unit,
+            "Best peer": f"{_errors(peer)} ({best})",
+        }
         for model in OURS:
-            given, auto = (np.array([results[model, seed, own] for seed in SEEDS]) for own in (False, True))
+            given, auto = (
+                np.array([results[model, seed, own] for seed in SEEDS]) for own in (False, True)
+            )
             row[model] = _errors(np.median(given, axis=0))
             row[f"{model} ratio"] = float(np.median(given[:, 1]) / peer[1])
             row[f"{model} fit, s"] = float(np.median(given[:, 0]))
             for label, own in (model, given), (f"{model}, auto lags", auto):
-                ratios.setdefault(label, []).append([np.median(own[:, 1]) / peer[1], np.isinf(own[:, 1:]).sum()])
+                ratios.setdefault(label, []).append(
+                    [np.median(own[:, 1]) / peer[1], np.isinf(own[:, 1:]).sum()]
+                )
         summary.append(row)
         detail.append({"Record": record} | {name: results[name, 0, False][1] for name in PEERS})
-        print(markdown([row]), {label: own[-1][0].round(2) for label, own in ratios.items()}, flush=True)
+        print(
+            markdown([row]),
+            {label: own[-1][0].round(2) for label, own in ratios.items()},
+            flush=True,
+        )
 
     totals = [
         {

@@ -47,15 +47,25 @@ def _frols(degree: int, n_terms: int, train: pd.DataFrame, plant: Plant) -> Simu
     return lambda u, y: model.predict(X=moved(u), y=y[: model.max_lag, None]).ravel()
 
 
-def _fastcan(degree: int, n_terms: int, simulate: bool, train: pd.DataFrame, plant: Plant) -> Simulator:
+def _fastcan(
+    degree: int, n_terms: int, simulate: bool, train: pd.DataFrame, plant: Plant
+) -> Simulator:
     train = train[:20_000]
     u, y = train[["u"]].to_numpy(), train.y.to_numpy()
     sessions = train.groupby("segment").size().to_numpy()
     longest = max(plant.output_lags, plant.delay + plant.input_lags - 1)
     model = make_narx(
-        u, y, n_terms, longest, degree, session_sizes=sessions, include_zero_delay=[plant.delay == 0], verbose=0
+        u,
+        y,
+        n_terms,
+        longest,
+        degree,
+        session_sizes=sessions,
+        include_zero_delay=[plant.delay == 0],
+        verbose=0,
     )
-    model.fit(u, y, coef_init="one_step_ahead" if simulate else None, session_sizes=sessions)
+    options = {"coef_init": "one_step_ahead", "max_nfev": 100} if simulate else {}
+    model.fit(u, y, session_sizes=sessions, **options)
     return lambda u, y: model.predict(u[:, None], y_init=y[: model.max_delay_])
 
 

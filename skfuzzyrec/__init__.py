@@ -5,6 +5,7 @@ from ._embedding import LagEmbedding, NARXEmbedding
 from ._mlp import AdaptiveSlopeMLPRegressor
 from ._narx import NARXRegressor
 from ._neurofuzzy import SVRNeuroFuzzyRegressor
+from .persistence import load, save
 
 __version__ = "0.1.0"
 __all__ = [
@@ -14,4 +15,6 @@ __all__ = [
     "NARXEmbedding",
     "NARXRegressor",
     "SVRNeuroFuzzyRegressor",
+    "load",
+    "save",
 ]

@@ -45,7 +45,9 @@ class CorrelationTest:
     pvalue: float
 
 
-def _correlate(kind: str, output: str, name: str, now: Floats, then: Floats, lags: Ints) -> CorrelationTest:
+def _correlate(
+    kind: str, output: str, name: str, now: Floats, then: Floats, lags: Ints
+) -> CorrelationTest:
     present = [(~np.isnan(x)).astype(float) for x in (now, then)]
     a, b = (np.nan_to_num(x - np.nanmean(x)) for x in (now, then))
 
@@ -57,7 +59,9 @@ def _correlate(kind: str, output: str, name: str, now: Floats, then: Floats, lag
     variance = np.maximum(products(*present), 1) / (n * (n + 2 * (kind == "whiteness")))
     statistic = float(np.sum(values**2 / variance))
     pvalue = float(stats.chi2.sf(statistic, len(lags)))
-    return CorrelationTest(kind, output, name, lags, values, 1.96 * np.sqrt(variance), statistic, pvalue)
+    return CorrelationTest(
+        kind, output, name, lags, values, 1.96 * np.sqrt(variance), statistic, pvalue
+    )
 
 
 def _whitened(x: Floats) -> Floats:
@@ -69,6 +73,11 @@ def _whitened(x: Floats) -> Floats:
     if not order or len(known) < 5 * order:
         return x
     return past[:, -1] - past[:, :-1] @ linalg.lstsq(known[:, :-1], known[:, -1])[0]
+
+
+def _tamed(x: Floats) -> Floats:
+    """Clip the long tail of a square or product, which would raise false alarms."""
+    return np.clip(x, *(np.nanmean(x) + np.array([-3, 3]) * np.nanstd(x)))
 
 
 def _varies(x: Floats, size: float) -> bool:
@@ -99,5 +108,6 @@ def residual_tests(
         ]
     for kind, name, now, then, own in pairs:
         if _varies(fresh := _whitened(then), np.nanmax(np.abs(then))):
-            tests.append(_correlate(kind, output, name, now, fresh, own))
+            pair = map(_tamed, (now, fresh)) if kind == "nonlinearity" else (now, fresh)
+            tests.append(_correlate(kind, output, name, *pair, own))
     return tests

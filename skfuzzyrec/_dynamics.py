@@ -56,7 +56,10 @@ class Dynamics(NamedTuple):
         """Each output's mean and standard deviation in training, as its lags show them."""
         mean, spread = np.zeros(len(self.layout.outputs)), np.full(len(self.layout.outputs), 1.0)
         feature, output, _ = self.feedback.T
-        mean[output], spread[output] = self.moments.mean[feature], np.sqrt(self.moments.covariance[feature, feature])
+        mean[output], spread[output] = (
+            self.moments.mean[feature],
+            np.sqrt(self.moments.covariance[feature, feature]),
+        )
         return mean, np.where(spread > 0, spread, np.maximum(np.abs(mean), 1))
 
     def recursive(self) -> "Dynamics":
@@ -105,7 +108,9 @@ class Dynamics(NamedTuple):
         predicted = model.launcher(record, np.arange(n))(np.array([n]), record.stops)[1]
         if given is not None and given.library:
             return self.labelled(predicted, given.library, given.index)
-        return self.labelled(predicted, library, clock.following(len(signals)) if library == "pandas" else None)
+        return self.labelled(
+            predicted, library, clock.following(len(signals)) if library == "pandas" else None
+        )
 
     def filter(self, record: Record) -> Filtered:
         """Predict each row one step ahead, going on through missing measurements."""
@@ -148,14 +153,22 @@ class Dynamics(NamedTuple):
         reach = len(record.signals) if horizon is None else min(horizon, len(record.signals))
         warm = windows(record.starts, firsts)[0]
         later = windows(firsts + 1, np.maximum(stops - reach + 1, firsts + 1))[0]
-        launch = self.launcher(record, needed=warm if horizon is None else None, noisy=horizon is not None)
+        launch = self.launcher(
+            record, needed=warm if horizon is None else None, noisy=horizon is not None
+        )
 
         out = np.empty((len(record.signals), len(self.layout.outputs)))
-        starts, ends = np.append(warm, firsts), np.append(warm + 1, np.minimum(firsts + reach, stops))
+        starts, ends = (
+            np.append(warm, firsts),
+            np.append(warm + 1, np.minimum(firsts + reach, stops)),
+        )
         for origins in np.array_split(later, 1 + len(later) * reach // _MAX_STEPS):
             rows, predicted = launch(np.append(starts, origins), np.append(ends, origins + reach))
             n = len(rows) - len(origins) * reach
-            out[rows[:n]], out[origins + reach - 1] = predicted[:n], predicted[n + reach - 1 :: reach]
+            out[rows[:n]], out[origins + reach - 1] = (
+                predicted[:n],
+                predicted[n + reach - 1 :: reach],
+            )
             starts = ends = starts[:0]
         return out
 
@@ -181,7 +194,9 @@ class Dynamics(NamedTuple):
             blind = self.moments.fill(blind)
             blind[:, feedback[:, 0]] = table[rows][:, feedback[:, 0]]
             table[rows] = blind
-        warm = windows(record.starts, np.minimum(record.starts + layout.lags.longest, record.stops))[0]
+        warm = windows(
+            record.starts, np.minimum(record.starts + layout.lags.longest, record.stops)
+        )[0]
         table[warm] = self.moments.fill(table[warm])
 
         def launch(starts: Ints, stops: Ints) -> tuple[Ints, Floats]:
@@ -221,7 +236,9 @@ class Dynamics(NamedTuple):
 
     def _wild(self, predicted: Floats) -> Bools:
         mean, spread = self.output_moments
-        limit = np.where(np.isin(np.arange(len(mean)), self.feedback[:, 1]), _RUNAWAY * spread, np.inf)
+        limit = np.where(
+            np.isin(np.arange(len(mean)), self.feedback[:, 1]), _RUNAWAY * spread, np.inf
+        )
         return ~(np.abs(predicted - mean) <= limit).all(axis=1)
 
     def _run_foreign(self, course: Course) -> Floats:
@@ -237,7 +254,9 @@ class Dynamics(NamedTuple):
         for now in np.split(order, np.flatnonzero(np.diff(wave[order])) + 1):
             X = table[rows[now]]
             fed = (lag <= depth[now, None]) & (np.isnan(X[:, feature]) | (not len(measured)))
-            X[:, feature] = np.where(fed, predicted[(now[:, None] - lag) * fed, output], X[:, feature])
+            X[:, feature] = np.where(
+                fed, predicted[(now[:, None] - lag) * fed, output], X[:, feature]
+            )
             alive = (np.abs(X) < 1e30).all(axis=1)  # some regressors work in single precision
             if alive.any():
                 predicted[now[alive]] = np.reshape(self.plant.predict(X[alive]), (alive.sum(), -1))

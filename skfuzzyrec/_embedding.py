@@ -112,7 +112,7 @@ class _Embedding(TransformerMixin, Lagged):
     def _fit(self, X: Any, y: Any) -> Record:
         record = self._learn(X, y, **self._structure())[1]
         # An estimate needs all the rows; the inspection tools need only the features' sizes.
-        signals = record.signals if self.fill else record.signals[: _GLIMPSE]
+        signals = record.signals if self.fill else record.signals[:_GLIMPSE]
         features = self._layout_.lags.table(signals, record.starts[record.starts < len(signals)])
         features = np.delete(features, incomplete_rows(features), axis=0)
         if self.fill and not len(features):

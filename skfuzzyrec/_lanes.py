@@ -93,13 +93,17 @@ def fill(_: Any, value: Any) -> Any:
 @intrinsic
 def at_least(_: Any, value: Any, bound: Any) -> Any:
     """Raise each lane to a bound. NaN stays NaN."""
-    return _LANES(value, bound), _lanewise(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), y, x))
+    return _LANES(value, bound), _lanewise(
+        lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), y, x)
+    )
 
 
 @intrinsic
 def at_most(_: Any, value: Any, bound: Any) -> Any:
     """Lower each lane to a bound. NaN stays NaN."""
-    return _LANES(value, bound), _lanewise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), y, x))
+    return _LANES(value, bound), _lanewise(
+        lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), y, x)
+    )
 
 
 @intrinsic

@@ -173,7 +173,9 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         """
         return self.predict_plant(X)
 
-    def partial_fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn from each row once, in order, and put the a-priori errors in `errors_`.
 
         The weights do not depend on how the rows are split between calls.
@@ -274,8 +276,12 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         net, prior, learner = self._start(linear, 16, 0.0, rng)
         newton = self._uses_newton(net)
 
-        schedule = Schedule(min(self.max_iter, 10) if newton else self.max_iter, self.tol, self.shuffle)
-        net, self._learner_, curves = run_epochs(net, learner, training, held_out, schedule, rng, progress)
+        schedule = Schedule(
+            min(self.max_iter, 10) if newton else self.max_iter, self.tol, self.shuffle
+        )
+        net, self._learner_, curves = run_epochs(
+            net, learner, training, held_out, schedule, rng, progress
+        )
         self.n_iter_, self.slope_curve_ = len(curves.losses), np.array(curves.slopes)
         if newton:
             net = polish(net, prior, training, held_out, self._alpha, curves, progress)
@@ -288,7 +294,9 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         rows = np.arange(len(samples.X))
         cut = len(rows) - max(round(self.validation_fraction * len(rows)), 1)
         if cut < 1:
-            raise ValueError(f"Early stopping leaves none of the {len(rows)} sample(s) to train on.")
+            raise ValueError(
+                f"Early stopping leaves none of the {len(rows)} sample(s) to train on."
+            )
         return samples.take(rows[:cut]), samples.take(rows[cut:])
 
     def _coordinates(self, samples: Samples) -> Linear:
@@ -297,7 +305,11 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
             return unit_frame(moments(samples.X, samples.weight), samples.Y.shape[1])
         linear = fit_linear(samples.X, samples.Y, samples.weight)
         if self.nonlinear_output:  # the targets' range becomes the middle 80% of the neuron's
-            amplitude, low, span = _AMPLITUDES[self.activation], samples.Y.min(axis=0), np.ptp(samples.Y, axis=0)
+            amplitude, low, span = (
+                _AMPLITUDES[self.activation],
+                samples.Y.min(axis=0),
+                np.ptp(samples.Y, axis=0),
+            )
             scale = np.where(span > 0, span, 1) / (1.6 * amplitude)
             return linear.rescaled(low + span / 2 - (1 - amplitude) * scale, scale)
         return linear if self.skip else linear.rescaled(linear.frame.y_center, linear.y_std)
@@ -309,11 +321,17 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         hidden = np.atleast_1d(width if isinstance(sizes, str) else sizes)
         if hidden.ndim > 1 or not len(hidden) or hidden.dtype.kind not in "iu" or hidden.min() < 1:
             raise ValueError(f"hidden_layer_sizes must hold positive integers; got {sizes!r}.")
-        if (size := count_weights([len(linear.power), *hidden, len(linear.y_std)], 0)) > _MAX_WEIGHTS:
-            raise ValueError(f"hidden_layer_sizes={sizes!r} gives {size} weights: too many to hold.")
+        if (
+            size := count_weights([len(linear.power), *hidden, len(linear.y_std)], 0)
+        ) > _MAX_WEIGHTS:
+            raise ValueError(
+                f"hidden_layer_sizes={sizes!r} gives {size} weights: too many to hold."
+            )
         shape = _AMPLITUDES[self.activation], bool(self.skip), bool(self.nonlinear_output)
         net, prior = start_perceptron(linear, hidden.tolist(), rng, *shape, whitening)
-        learner = online.start_learner(net, self.algorithm, self.learning_rate_init, self.slope_rate)
+        learner = online.start_learner(
+            net, self.algorithm, self.learning_rate_init, self.slope_rate
+        )
         return net, prior, learner
 
     def _uses_newton(self, net: Perceptron) -> bool:
@@ -353,7 +371,9 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         widest = max(2, 600 // (len(linear.power) + 1 + len(linear.y_std)))
 
         def propose(draw: Draw, rng: np.random.RandomState) -> Candidate:
-            net, prior, learner = self._start(linear, min(draw.n_units, widest), draw.whitening, rng)
+            net, prior, learner = self._start(
+                linear, min(draw.n_units, widest), draw.whitening, rng
+            )
             alpha = draw.alpha if self._alpha is None else self._alpha
             return Candidate(net, prior, len(net.theta), alpha, learner)
 

@@ -6,23 +6,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, RegressorMixin, clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from ._base import NetworkRegressor, score_rows
-from ._dynamics import DivergenceWarning, Dynamics
+from ._dynamics import Dynamics
 from ._embedding import STRUCTURE, Lagged
 from ._jit import Floats
 from ._narx_training import fit_foreign, fit_ours, prepare
-from ._networks.noise import silence
 from ._neurofuzzy import SVRNeuroFuzzyRegressor
-from ._records.cleaning import bridge_inputs, find_spikes
-from ._records.clock import Clock
-from ._records.fill import moments
 from ._records.layout import Record
-from ._records.roles import affine_map
-from ._records.tables import Table, labelled, read_target, read_weights
+from ._records.tables import Table, read_target, read_weights
+from ._scalers import fold, steps_of
 from ._sklearn import AUTO, REGRESSOR, Trainable, count_from, fitting
 
 _MAX_HISTORY = 10_000
@@ -122,7 +116,9 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         return super().set_params(**params)
 
     @fitting
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn the plant from a record.
 
         Parameters
@@ -142,7 +138,13 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         """
         structure = {name: getattr(self, name) for name in STRUCTURE}
         table, record, Y = self._learn(X, y, **structure, copies=False)
-        lessons = prepare(self._layout_, record, Y, record.arranged(read_weights(sample_weight, table)), self.horizon)
+        lessons = prepare(
+            self._layout_,
+            record,
+            Y,
+            record.arranged(read_weights(sample_weight, table)),
+            self.horizon,
+        )
         self.outliers_ = np.flatnonzero(record.restored(lessons.spikes))
         self.n_incomplete_ = int(np.count_nonzero(~lessons.complete))
         estimator = SVRNeuroFuzzyRegressor() if self.estimator is None else clone(self.estimator)
@@ -151,10 +153,14 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
                 search = self.horizon, self.n_candidates, self.random_state
                 self.estimator_ = fit_ours(estimator, lessons, *search, progress)
             else:
-                self.estimator_ = fit_foreign(estimator, lessons, weighted=sample_weight is not None)
+                self.estimator_ = fit_foreign(
+                    estimator, lessons, weighted=sample_weight is not None
+                )
             self._moments_, self._last_errors_ = lessons.dynamics[3:]
             if self._layout_.units is not None:  # keep what a record that continues this one needs
-                after = self._dynamics.after(lessons.record, min((self.horizon or 1) - 1, _MAX_HISTORY))
+                after = self._dynamics.after(
+                    lessons.record, min((self.horizon or 1) - 1, _MAX_HISTORY)
+                )
                 self._layout_, self._last_errors_ = after.layout, after.last_errors
         return self
 
@@ -175,7 +181,9 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         """
         return self._ahead(self._read(X)[1])
 
-    def score(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
         """Return R2 of `predict`, leaving out warm-up rows and missing outputs.
 
         Parameters
@@ -247,9 +255,8 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
 
     @property
     def _dynamics(self) -> Dynamics:
-        ours = isinstance(self.estimator_, NetworkRegressor)
-        plant = self.estimator_._net_ if ours else self.estimator_
-        noise = self.estimator_._noise_ if ours else silence(len(self._layout_.outputs))
+        n, n_outputs = len(self._layout_.lags.lag), len(self._layout_.outputs)
+        plant, noise, _ = fold(steps_of(self.estimator_), np.ones(n), np.zeros(n), n_outputs)
         return Dynamics(self._layout_, plant, noise, self._moments_, self._last_errors_)
 
     def _read(self, X: Any) -> tuple[Table, Record]:
@@ -269,7 +276,9 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         runs = slice(1 if record.n_history else 0, None)
         firsts = (record.starts + lags.longest)[runs]
         firsts = firsts[firsts < record.stops[runs]]
-        lost = np.isnan(record.signals[firsts[:, None] - feedback[:, 2], lags.signal[feedback[:, 0]]])
+        lost = np.isnan(
+            record.signals[firsts[:, None] - feedback[:, 2], lags.signal[feedback[:, 0]]]
+        )
         if lost.any():
             row = firsts[lost.any(axis=1)][0] - lags.longest - record.n_history
             raise ValueError(

@@ -42,23 +42,33 @@ class Lessons(NamedTuple):
         return Stretches.of(self.table, Y, self.weight, self.dynamics.feedback, ready)
 
 
-def prepare(layout: Layout, record: Record, Y: Floats | None, weight: Floats, horizon: int | None) -> Lessons:
+def prepare(
+    layout: Layout, record: Record, Y: Floats | None, weight: Floats, horizon: int | None
+) -> Lessons:
     """Set aside rows of zero weight and sensor spikes, and tabulate the rest."""
     signals = np.where(weight[:, None] > 0, layout.in_target_units(record.signals), np.nan)
     edges = np.flatnonzero(np.diff(weight > 0)) + 1
     record = record._replace(signals=signals, starts=np.union1d(record.starts, edges))
     spikes = find_spikes(layout, record)
     signals[:, layout.outputs] = np.where(spikes, np.nan, signals[:, layout.outputs])
-    Y = np.where(spikes.any(axis=1)[:, None], np.nan, signals[:, layout.outputs] if Y is None else Y)
-    table = layout.lags.table(signals if horizon == 1 else bridge_inputs(layout, record), record.starts)
+    Y = np.where(
+        spikes.any(axis=1)[:, None], np.nan, signals[:, layout.outputs] if Y is None else Y
+    )
+    table = layout.lags.table(
+        signals if horizon == 1 else bridge_inputs(layout, record), record.starts
+    )
     complete = complete_rows(table, Y) & (weight > 0)
     if not complete.any():
-        raise ValueError("Every row lacks its output or some of its history, so nothing is left to fit.")
+        raise ValueError(
+            "Every row lacks its output or some of its history, so nothing is left to fit."
+        )
     known = moments(table[complete], weight[complete])
     dynamics = Dynamics(layout, None, silence(Y.shape[1]), known, np.zeros((0, Y.shape[1])))
     if horizon != 1:
         dynamics.recursive()
-    return Lessons(dynamics, record, table, Y[:, 0] if layout.flat else Y, weight, complete, spikes.any(axis=1))
+    return Lessons(
+        dynamics, record, table, Y[:, 0] if layout.flat else Y, weight, complete, spikes.any(axis=1)
+    )
 
 
 def fit_foreign(estimator: Any, lessons: Lessons, weighted: bool) -> Any:
@@ -93,7 +103,10 @@ def fit_ours(
     propose = estimator._proposer(samples, linear, lessons.dynamics.feedback)
     if propose is None:
         return _fit_one_step(blank, lessons, progress)
-    most, rng = None if isinstance(n_candidates, str) else n_candidates, check_random_state(estimator.random_state)
+    most, rng = (
+        None if isinstance(n_candidates, str) else n_candidates,
+        check_random_state(estimator.random_state),
+    )
     best = fit_for_horizon(lessons.stretches(), linear, horizon, propose, most, rng, progress)
     noisy = copy.copy(estimator)
     estimator._adopt(best, samples, linear, noisy=False)
@@ -104,17 +117,27 @@ def fit_ours(
     rivals = [estimator]
     if noisy._noise_.order:
         rivals += [noisy, _fit_one_step(blank, lessons, progress)]
-    return min(rivals, key=lambda rival: _error(rival, lessons, horizon)) if rivals[1:] else estimator
+    return (
+        min(rivals, key=lambda rival: _error(rival, lessons, horizon)) if rivals[1:] else estimator
+    )
 
 
-def _fit_one_step(estimator: NetworkRegressor, lessons: Lessons, progress: Progress) -> NetworkRegressor:
+def _fit_one_step(
+    estimator: NetworkRegressor, lessons: Lessons, progress: Progress
+) -> NetworkRegressor:
     """Fit one step ahead; under a default penalty, raise it until the model stops running away."""
     samples = estimator._read_training(lessons.table, lessons.y, lessons.weight)
     blank = copy.copy(estimator)
     estimator._fit_one_step(samples, progress, chained=True)
-    if estimator._alpha is not None or lessons.dynamics.layout.units is None or not len(lessons.dynamics.feedback):
+    if (
+        estimator._alpha is not None
+        or lessons.dynamics.layout.units is None
+        or not len(lessons.dynamics.feedback)
+    ):
         return estimator
-    guard = Guard(lessons.stretches().excerpt(5000), fit_linear(samples.X, samples.Y, samples.weight))
+    guard = Guard(
+        lessons.stretches().excerpt(5000), fit_linear(samples.X, samples.Y, samples.weight)
+    )
     for alpha in 1e0, 1e1, 1e2, 1e4, 1e8:
         if guard.admits(estimator._net_):
             break

@@ -206,7 +206,9 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
         support = self._support_vectors(samples, linear, design)
 
         excerpt = samples.excerpt(_TUNING_ROWS)
-        objective, point, kept = rulebase.initial_weights(excerpt, linear, samples.X[support], design)
+        objective, point, kept = rulebase.initial_weights(
+            excerpt, linear, samples.X[support], design
+        )
         objective = rulebase.tune_spacing(add_noise(objective, point, noise), design)
         objective = samples.continued(objective, exact=self.solver == "newton")
         steps = newton_steps(objective, self.max_iter, self.tol)
@@ -230,7 +232,9 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
         spacing = None if auto else check_spacing(self.knot_spacing, n_features)
         return rulebase.Design(spacing, max_rules, sloped, self._alpha)
 
-    def _find_time(self, samples: Samples, linear: Linear, chained: bool) -> tuple[Samples, NoiseShape]:
+    def _find_time(
+        self, samples: Samples, linear: Linear, chained: bool
+    ) -> tuple[Samples, NoiseShape]:
         """Find which rows follow each other, and so what noise model is possible."""
         order = None if isinstance(self.noise_order, str) else int(self.noise_order)
         shape = NoiseShape(order, int(self.noise_degree), int(self.noise_knots))
@@ -273,9 +277,15 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
             design = design._replace(max_rules=self.max_rules or len(support))
 
         def propose(draw: Draw, rng: np.random.RandomState) -> Candidate:
-            limit = design.max_rules if self.max_rules is None else draw.n_units * (1 if design.sloped else 4)
+            limit = (
+                design.max_rules
+                if self.max_rules is None
+                else draw.n_units * (1 if design.sloped else 4)
+            )
             own = design._replace(max_rules=min(limit, design.max_rules))
-            net, prior, kept = rulebase.random_rules(linear, samples.X[support], feedback, own, draw, rng)
+            net, prior, kept = rulebase.random_rules(
+                linear, samples.X[support], feedback, own, draw, rng
+            )
             n_free = len(net.theta) if design.spacing is None else n_weights(net)
             alpha = draw.alpha if design.alpha is None else design.alpha
             return Candidate(net, prior, n_free, alpha, support[kept])
@@ -288,7 +298,9 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
             shape = shape._replace(order=0)
         frozen = samples.excerpt(10 * _TUNING_ROWS).objective(candidate.net, candidate.prior, 0)
         objective = add_noise(frozen, frozen.at(frozen.start), shape)
-        noise = minimize(objective, self.max_iter, self.tol).noise if objective.noise.order else None
+        noise = (
+            minimize(objective, self.max_iter, self.tol).noise if objective.noise.order else None
+        )
         self.support_, self.centers_ = self._rows_[candidate.note], candidate.net.centers()
         self.n_iter_, self._shares_ = 1, candidate.net.mean_shares(samples.X)
         self._keep(candidate.net, linear, noise)

@@ -22,6 +22,7 @@ REGRESSOR = HasMethods(["fit", "predict"])
 POSITIVE = Interval(Real, 0, None, closed="neither")
 NON_NEGATIVE = Interval(Real, 0, None, closed="left")
 FRACTION = Interval(Real, 0, 1, closed="neither")
+OUTPUT_CONFIG = "_sklearn_output_config"  # where `set_output` keeps its choice
 input_names = _check_feature_names_in
 
 
@@ -84,7 +85,7 @@ class Trainable(CallbackSupportMixin, BaseEstimator):
             finally:
                 stage.call_on_fit_task_end(estimator=self)
 
-        with _SERIAL_BLAS:
+        with _SERIAL_BLAS.held():
             yield progress
         root.call_on_fit_task_end(estimator=self, reconstruction_attributes={})
 
@@ -103,17 +104,22 @@ class _SerialBlas:
     def _controller(self) -> ThreadpoolController:
         return ThreadpoolController().select(user_api="blas")
 
-    def __enter__(self) -> None:
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Limit BLAS for the process until the last fit ends, and for this thread meanwhile."""
         with self._lock:
             if not self._users:
-                self._limit = self._controller.limit(limits=1)
+                self._outermost = self._controller.limit(limits=1)
             self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
+        try:
+            with self._controller.limit(limits=1):
+                yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    with self._outermost:  # leaving it restores the user's limits
+                        pass
 
 
 _SERIAL_BLAS = _SerialBlas()

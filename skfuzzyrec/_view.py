@@ -1,23 +1,19 @@
 """One view of a bare regressor, a pipeline or a NARXRegressor, in the user's names and units."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from ._base import NetworkRegressor
 from ._dynamics import Dynamics
 from ._embedding import Lagged
 from ._jit import Floats
 from ._narx import NARXRegressor
-from ._networks.noise import silence
 from ._networks.recursion import Network, plant_values
 from ._records.fill import Moments
 from ._records.layout import Layout, Record
 from ._records.tables import Table, default_names
+from ._scalers import fold, scaling_of, steps_of, unscaled
 
 
 class View(NamedTuple):
@@ -57,7 +53,9 @@ class View(NamedTuple):
         else:
             features = table.floats()
         if features.shape[1] != len(self.features):
-            raise ValueError(f"X has {features.shape[1]} features; the model has {len(self.features)}.")
+            raise ValueError(
+                f"X has {features.shape[1]} features; the model has {len(self.features)}."
+            )
         return features if self.moments is None else self.moments.fill(features)
 
     def values(self, features: Floats) -> Floats:
@@ -67,92 +65,51 @@ class View(NamedTuple):
         return np.reshape(self.plant.predict(features), (len(features), -1))
 
 
-class _Foreign(NamedTuple):
-    """Another library's regressor, behind an affine map of its features."""
-
-    regressor: Any
-    gain: Floats
-    offset: Floats
-
-    def predict(self, X: Floats) -> Floats:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            return self.regressor.predict(X * self.gain + self.offset)
-
-
 def view_of(model: Any) -> View:
     """Return the view of a fitted model, or of a search's best one."""
     model = getattr(model, "best_estimator_", model)
     check_is_fitted(model)
-    steps = _steps(model)
+    steps = steps_of(model)
     at = next((i for i, step in enumerate(steps) if isinstance(step, Lagged)), None)
     if at is None:
         names = list(getattr(model, "feature_names_in_", default_names(model.n_features_in_)))
-        plant, moments = _fold(steps, np.ones(len(names)), np.zeros(len(names)))
+        plant, _, moments = fold(steps, np.ones(len(names)), np.zeros(len(names)))
         n_outputs = len(plant.frame.y_scale) if isinstance(plant, Network) else 1
-        outputs = getattr(steps[-1], "_y_labels_", None) or [f"y{o}" * (n_outputs > 1) or "y" for o in range(n_outputs)]
+        outputs = getattr(steps[-1], "_y_labels_", None) or [
+            f"y{o}" * (n_outputs > 1) or "y" for o in range(n_outputs)
+        ]
         return View(model, steps[-1], plant, moments, names, list(map(str, outputs)), None)
 
     lagged, wrapped = steps[at], isinstance(steps[at], NARXRegressor)
     layout, gain, offset = _in_user_units(lagged._layout_, steps[:at], model, wrapped)
-    rest = _steps(lagged.estimator_) if wrapped else steps[at + 1 :]
+    rest = steps_of(lagged.estimator_) if wrapped else steps[at + 1 :]
     if not rest:
         raise TypeError("The model ends with an embedding; it needs a regressor after that.")
     gain, offset = gain[layout.lags.signal], offset[layout.lags.signal]
-    plant, moments = _fold(rest, gain, offset)
-    moments = moments or _unscaled(lagged._moments_, gain, offset)
-    noise = rest[-1]._noise_ if isinstance(plant, Network) else silence(len(layout.outputs))
-    errors = lagged._last_errors_ if wrapped else np.zeros((len(layout.history), len(layout.outputs)))
+    plant, noise, moments = fold(rest, gain, offset, len(layout.outputs))
+    moments = moments or unscaled(lagged._moments_, gain, offset)
+    errors = (
+        lagged._last_errors_ if wrapped else np.zeros((len(layout.history), len(layout.outputs)))
+    )
     dynamics = Dynamics(layout, plant, noise, moments, errors)
     outputs = [str(layout.labels[s]) for s in layout.outputs] or ["y"]
-    return View(model, rest[-1], plant, moments, layout.lags.names(layout.labels), outputs, dynamics)
+    return View(
+        model, rest[-1], plant, moments, layout.lags.names(layout.labels), outputs, dynamics
+    )
 
 
-def _steps(model: Any) -> list[Any]:
-    if not isinstance(model, Pipeline):
-        return [] if model in (None, "passthrough") else [model]
-    return [step for _, own in model.steps for step in _steps(own)]
-
-
-def _scaling(steps: list[Any], n: int) -> tuple[Floats, Floats] | None:
-    """Return the gain and offset that a chain of scalers applies; None for any other step."""
-    gain, offset = np.ones(n), np.zeros(n)
-    for step in steps:
-        if isinstance(step, MinMaxScaler) and not step.clip:
-            gain, offset = gain * step.scale_, offset * step.scale_ + step.min_
-        elif isinstance(step, StandardScaler | RobustScaler | MaxAbsScaler):
-            center = step.mean_ if getattr(step, "with_mean", False) else getattr(step, "center_", None)
-            scale = 1.0 if step.scale_ is None else step.scale_
-            gain, offset = gain / scale, (offset - (0.0 if center is None else center)) / scale
-        else:
-            return None
-    return gain, offset
-
-
-def _unscaled(moments: Moments, gain: Floats, offset: Floats) -> Moments:
-    return Moments((moments.mean - offset) / gain, moments.covariance / gain / gain[:, None])
-
-
-def _fold(steps: list[Any], gain: Floats, offset: Floats) -> tuple[Any, Moments | None]:
-    """Return the plant that equals these steps on ``gain * features + offset``."""
-    scaling = _scaling(steps[:-1], len(gain))
-    if scaling is None or not isinstance(steps[-1], NetworkRegressor):
-        chain = Pipeline([(str(i), step) for i, step in enumerate(steps)]) if steps[1:] else steps[0]
-        return _Foreign(chain, gain, offset), None
-    gain, offset = gain * scaling[0], offset * scaling[0] + scaling[1]
-    net, frame = steps[-1]._net_, steps[-1]._net_.frame
-    frame = frame._replace(center=(frame.center - offset) / gain, mixing=frame.mixing * gain[:, None])
-    return net._replace(frame=frame), _unscaled(steps[-1]._moments_, gain, offset)
-
-
-def _in_user_units(layout: Layout, before: list[Any], model: Any, wrapped: bool) -> tuple[Layout, Floats, Floats]:
+def _in_user_units(
+    layout: Layout, before: list[Any], model: Any, wrapped: bool
+) -> tuple[Layout, Floats, Floats]:
     """Return the layout of the user's own record, and the map from its signals to the step's.
 
     The user's signals are the record's columns, with the outputs in the target's units.
     """
-    scaling = _scaling(before, layout.n_columns)
+    scaling = scaling_of(before, layout.n_columns)
     if scaling is None:
-        raise TypeError("Only scalers can be seen through; transform the record beforehand instead.")
+        raise TypeError(
+            "Only scalers can be seen through; transform the record beforehand instead."
+        )
     gain, offset = scaling[0][layout.columns], scaling[1][layout.columns]
     units, outputs = layout.units, layout.outputs
     if units is not None:
@@ -162,5 +119,7 @@ def _in_user_units(layout: Layout, before: list[Any], model: Any, wrapped: bool)
         gain[outputs], offset[outputs] = 1 / own[0], -own[1] / own[0]
     names = getattr(model, "feature_names_in_", None)
     if before and names is not None:
-        layout = layout._replace(labels=names[layout.columns].tolist(), library=layout.library or "pandas")
+        layout = layout._replace(
+            labels=names[layout.columns].tolist(), library=layout.library or "pandas"
+        )
     return layout._replace(units=units, history=(layout.history - offset) / gain), gain, offset

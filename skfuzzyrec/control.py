@@ -97,14 +97,17 @@ def steady_state(model: Any, inputs: ArrayLike | dict[Any, Any] = ()) -> SteadyS
     levels = _levels(view, inputs, view.dynamic().layout.inputs, "inputs")
     outputs = _equilibria(view, levels)
     stable = [
-        not np.isnan(y).any() and np.abs(np.linalg.eigvals(_state_space(view, u, y)[0])).max(initial=0) < 1
+        not np.isnan(y).any()
+        and np.abs(np.linalg.eigvals(_state_space(view, u, y)[0])).max(initial=0) < 1
         for u, y in zip(levels, outputs, strict=True)
     ]
     return SteadyState(levels, outputs, np.array(stable))
 
 
 def linearize(
-    model: Any, inputs: ArrayLike | dict[Any, Any] = (), outputs: ArrayLike | dict[Any, Any] | None = None
+    model: Any,
+    inputs: ArrayLike | dict[Any, Any] = (),
+    outputs: ArrayLike | dict[Any, Any] | None = None,
 ) -> signal.StateSpace:
     """Return the linear model of small deviations from an operating point.
 
@@ -139,7 +142,11 @@ def linearize(
     view = view_of(model)
     layout = view.dynamic().layout
     u = _levels(view, inputs, layout.inputs, "inputs")
-    y = _equilibria(view, u) if outputs is None else _levels(view, outputs, layout.outputs, "outputs")
+    y = (
+        _equilibria(view, u)
+        if outputs is None
+        else _levels(view, outputs, layout.outputs, "outputs")
+    )
     if len(u) != 1 or len(y) != 1:
         raise ValueError("linearize takes one operating point at a time.")
     if np.isnan(y).any():
@@ -153,9 +160,15 @@ def linearize(
 def _gradients(view: View, rows: Floats) -> Floats:
     if isinstance(view.plant, Network):
         return input_gradients(view.plant, rows)
-    scale = np.abs(rows).max(axis=0) if view.moments is None else np.sqrt(view.moments.covariance.diagonal())
+    scale = (
+        np.abs(rows).max(axis=0)
+        if view.moments is None
+        else np.sqrt(view.moments.covariance.diagonal())
+    )
     steps = np.diag(1e-4 * np.where(scale > 0, scale, 1))
-    return np.stack([(view.values(rows + h) - view.values(rows - h)) / (2 * h.sum()) for h in steps], axis=2)
+    return np.stack(
+        [(view.values(rows + h) - view.values(rows - h)) / (2 * h.sum()) for h in steps], axis=2
+    )
 
 
 def _levels(view: View, values: Any, signals: np.ndarray, role: str) -> Floats:
@@ -166,9 +179,13 @@ def _levels(view: View, values: Any, signals: np.ndarray, role: str) -> Floats:
     if isinstance(values, dict) or hasattr(values, "columns"):
         if missing := [label for label in labels if label not in values]:
             raise ValueError(f"The {role} lack {missing}.")
-        values = np.column_stack(np.broadcast_arrays(*(np.asarray(values[label]) for label in labels)))
+        values = np.column_stack(
+            np.broadcast_arrays(*(np.asarray(values[label]) for label in labels))
+        )
     levels = np.asarray(values, dtype=np.float64)
-    levels = levels.reshape(-1, 1) if len(labels) == 1 and levels.ndim < 2 else np.atleast_2d(levels)
+    levels = (
+        levels.reshape(-1, 1) if len(labels) == 1 and levels.ndim < 2 else np.atleast_2d(levels)
+    )
     if levels.shape[1] != len(labels) or not levels.size or not np.isfinite(levels).all():
         raise ValueError(f"The {role} must be finite values for {labels}; got {values!r}.")
     return levels
@@ -185,7 +202,9 @@ def _equilibria(view: View, levels: Floats) -> Floats:
     dynamics = view.dynamic()
     lags, (mean, spread) = dynamics.layout.lags, dynamics.output_moments
     length = lags.longest + _SETTLING
-    held = Record(_signals(view, levels, mean).repeat(length, axis=0), length * np.arange(len(levels)))
+    held = Record(
+        _signals(view, levels, mean).repeat(length, axis=0), length * np.arange(len(levels))
+    )
     settled = dynamics.ahead(held, None)[length - 1 :: length]
 
     def drift(z: Floats, u: Floats) -> Floats:
@@ -207,7 +226,11 @@ def _state_space(view: View, u: Floats, y: Floats) -> tuple[Floats, Floats, Floa
     layout = view.dynamic().layout
     lags, inputs, outputs = layout.lags, layout.inputs.tolist(), layout.outputs.tolist()
     slopes = _gradients(view, _signals(view, u[None], y)[:, lags.signal])[0]
-    states = [(s, k) for s in outputs + inputs for k in range(1, lags.lag[lags.signal == s].max(initial=0) + 1)]
+    states = [
+        (s, k)
+        for s in outputs + inputs
+        for k in range(1, lags.lag[lags.signal == s].max(initial=0) + 1)
+    ]
     A, B = np.zeros((len(states), len(states))), np.zeros((len(states), len(inputs or outputs)))
     C, D = np.zeros((len(outputs), len(states))), np.eye(len(outputs), B.shape[1]) * (not inputs)
     for s, lag, slope in zip(*lags, slopes.T, strict=True):

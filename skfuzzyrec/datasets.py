@@ -63,7 +63,9 @@ def _generate(
     for k, disturbance in enumerate(noise, lags.longest):
         signals[k, 0] = plant(signals[k - lags.lag, lags.signal]) + disturbance
     record = signals[lags.longest :, : 1 if u is None else 2].copy()
-    return Experiment(record, innovations, plant, {"output_lags": output_lags, "input_lags": list(input_lags)})
+    return Experiment(
+        record, innovations, plant, {"output_lags": output_lags, "input_lags": list(input_lags)}
+    )
 
 
 def _chan(X: Any) -> Floats:
@@ -72,7 +74,9 @@ def _chan(X: Any) -> Floats:
     return (0.8 - 0.5 * bump) * y1 - (0.3 + 0.9 * bump) * y2 + 0.1 * np.sin(np.pi * y1)
 
 
-def make_chan(n_samples: int = 1000, *, p: float = 0.5, noise: float = 0.1, random_state: Any = None) -> Experiment:
+def make_chan(
+    n_samples: int = 1000, *, p: float = 0.5, noise: float = 0.1, random_state: Any = None
+) -> Experiment:
     """Generate system (35) of Chan et al.: a limit cycle with moving-average noise.
 
     Parameters
@@ -96,7 +100,9 @@ def make_chan(n_samples: int = 1000, *, p: float = 0.5, noise: float = 0.1, rand
     >>> make_chan(200, p=0.8, random_state=0).record.shape
     (200, 1)
     """
-    return _generate(_chan, [1, 2], check_random_state(random_state).normal(0, noise, n_samples), p=p)
+    return _generate(
+        _chan, [1, 2], check_random_state(random_state).normal(0, noise, n_samples), p=p
+    )
 
 
 def _sinusoid(X: Any) -> Floats:
@@ -130,7 +136,9 @@ def _narendra(X: Any) -> Floats:
     return (y1 * y2 * y3 * u2 * (y3 - 1) + u1) / (1 + y2**2 + y3**2)
 
 
-def make_narendra(n_samples: int = 1000, *, noise: float = 0.01, random_state: Any = None) -> Experiment:
+def make_narendra(
+    n_samples: int = 1000, *, noise: float = 0.01, random_state: Any = None
+) -> Experiment:
     """Generate Narendra and Parthasarathy's third-order plant, driven by uniform noise.
 
     Parameters

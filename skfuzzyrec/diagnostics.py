@@ -77,7 +77,10 @@ class ValidationReport:
             ours = self.rmse[:, o]
             if np.isinf(ours).any():
                 lines.append(f"{output}: the model diverges {self._at(np.isinf(ours))}.")
-            for rival, errors in ("repeating the last value", self.persistence_rmse), ("linear ARX", self.linear_rmse):
+            for rival, errors in (
+                ("repeating the last value", self.persistence_rmse),
+                ("linear ARX", self.linear_rmse),
+            ):
                 wins = ours < 0.95 * errors[:, o]
                 if not wins.any():
                     lines.append(f"{output}: no skill over {rival}.")
@@ -91,15 +94,25 @@ class ValidationReport:
         """Return the errors as a pandas table, with a row for each output and horizon."""
         import pandas as pd
 
-        index = pd.MultiIndex.from_product([self.outputs, map(_label, self.horizons)], names=["output", "horizon"])
-        return pd.DataFrame({name: errors.T.ravel() for name, errors in self._columns.items()}, index)
+        index = pd.MultiIndex.from_product(
+            [self.outputs, map(_label, self.horizons)], names=["output", "horizon"]
+        )
+        return pd.DataFrame(
+            {name: errors.T.ravel() for name, errors in self._columns.items()}, index
+        )
 
     def __str__(self) -> str:
         lines = []
         for o, output in enumerate(self.outputs):
-            lines += [f"RMSE of {output}", f"{'horizon':>10}" + "".join(f"{name:>12}" for name in self._columns)]
+            lines += [
+                f"RMSE of {output}",
+                f"{'horizon':>10}" + "".join(f"{name:>12}" for name in self._columns),
+            ]
             for h, horizon in enumerate(self.horizons):
-                lines.append(f"{_label(horizon):>10}" + "".join(f"{e[h, o]:12.4g}" for e in self._columns.values()))
+                lines.append(
+                    f"{_label(horizon):>10}"
+                    + "".join(f"{e[h, o]:12.4g}" for e in self._columns.values())
+                )
             for test in (test for test in self.tests if test.output == output):
                 fails = any(test is failed for failed in self.failed)
                 lines.append(f"  {'FAIL' if fails else 'pass'}  p = {test.pvalue:<9.2g}{test.name}")
@@ -108,12 +121,18 @@ class ValidationReport:
 
     @property
     def _columns(self) -> dict[str, Floats]:
-        return {"model": self.rmse, "last value": self.persistence_rmse, "linear ARX": self.linear_rmse}
+        return {
+            "model": self.rmse,
+            "last value": self.persistence_rmse,
+            "linear ARX": self.linear_rmse,
+        }
 
     def _at(self, chosen: np.ndarray) -> str:
         if chosen.all() and len(chosen) > 1:
             return "at every horizon"
-        return "at horizon " + ", ".join(_label(h) for h, on in zip(self.horizons, chosen, strict=True) if on)
+        return "at horizon " + ", ".join(
+            _label(h) for h, on in zip(self.horizons, chosen, strict=True) if on
+        )
 
 
 def _label(horizon: int | None) -> str:
@@ -166,20 +185,35 @@ def validate(
     if view.dynamics is None:
         return _validate_rows(view, X, y, n_lags)
     dynamics, record = view.dynamic(), view.read(X)[1]
-    layout, rival = dynamics.layout, _linear_arx(dynamics, record if train is None else view.read(train)[1])
+    layout, rival = (
+        dynamics.layout,
+        _linear_arx(dynamics, record if train is None else view.read(train)[1]),
+    )
     Y, depth = record.signals[:, layout.outputs], record.depth
     kept, errors = [], []
     for horizon in horizons:
         rows = np.flatnonzero(dynamics.judged(record, horizon))
         if len(rows):
             back = horizon or depth[rows] - max(layout.lags.longest - 1, 0)
-            predictions = dynamics.ahead(record, horizon)[rows], _held(Y)[rows - back], rival.ahead(record, horizon)[rows]
+            predictions = (
+                dynamics.ahead(record, horizon)[rows],
+                _held(Y)[rows - back],
+                rival.ahead(record, horizon)[rows],
+            )
             kept.append(horizon)
             errors.append([_rmse(Y[rows] - predicted) for predicted in predictions])
     residuals = np.where(dynamics.judged(record, 1)[:, None], Y - dynamics.ahead(record, 1), np.nan)
     inputs = {str(layout.labels[s]): record.signals[:, s] for s in layout.inputs}
-    tests = _tests(view.outputs, Y, residuals, inputs, record.starts, n_lags, min(1, layout.lags.lag.min()))
-    return ValidationReport(view.outputs, kept, *np.moveaxis(np.reshape(errors, (len(kept), 3, -1)), 1, 0), record.restored(residuals), tests)
+    tests = _tests(
+        view.outputs, Y, residuals, inputs, record.starts, n_lags, min(1, layout.lags.lag.min())
+    )
+    return ValidationReport(
+        view.outputs,
+        kept,
+        *np.moveaxis(np.reshape(errors, (len(kept), 3, -1)), 1, 0),
+        record.restored(residuals),
+        tests,
+    )
 
 
 def _validate_rows(view: View, X: Any, y: Any, n_lags: int) -> ValidationReport:
@@ -187,7 +221,9 @@ def _validate_rows(view: View, X: Any, y: Any, n_lags: int) -> ValidationReport:
     features, Y = table.floats(), read_target(y, table)[0]
     complete = complete_rows(features, Y)
     residuals = np.where(complete[:, None], Y - view.model.predict(X).reshape(Y.shape), np.nan)
-    outputs = view.outputs if len(view.outputs) == Y.shape[1] else [f"y{o}" for o in range(Y.shape[1])]
+    outputs = (
+        view.outputs if len(view.outputs) == Y.shape[1] else [f"y{o}" for o in range(Y.shape[1])]
+    )
     inputs = dict(zip(view.features, features.T, strict=True))
     tests = _tests(outputs, Y, residuals, inputs, np.zeros(1, np.int64), n_lags, 0)
     features, Y = features[complete], Y[complete]
@@ -197,7 +233,13 @@ def _validate_rows(view: View, X: Any, y: Any, n_lags: int) -> ValidationReport:
 
 
 def _tests(
-    outputs: list[str], Y: Floats, residuals: Floats, inputs: dict[str, Floats], starts: Any, n_lags: int, first: int
+    outputs: list[str],
+    Y: Floats,
+    residuals: Floats,
+    inputs: dict[str, Floats],
+    starts: Any,
+    n_lags: int,
+    first: int,
 ) -> list[CorrelationTest]:
     n = int(np.count_nonzero(~np.isnan(residuals[:, 0])))
     if n < 8 or n_lags < 1:
@@ -216,10 +258,15 @@ def _tests(
 
 
 def _linear_arx(dynamics: Dynamics, record: Record) -> Dynamics:
-    X, Y = dynamics.layout.lags.table(record.signals, record.starts), record.signals[:, dynamics.layout.outputs]
+    X, Y = (
+        dynamics.layout.lags.table(record.signals, record.starts),
+        record.signals[:, dynamics.layout.outputs],
+    )
     rows = complete_rows(X, Y)
     if not rows.any():
-        raise ValueError(f"No row of the record has {dynamics.layout.lags.longest} samples of history.")
+        raise ValueError(
+            f"No row of the record has {dynamics.layout.lags.longest} samples of history."
+        )
     plant = linear_network(fit_linear(X[rows], Y[rows], np.ones(rows.sum())))
     return dynamics._replace(plant=plant, noise=dynamics.noise.muted())
 

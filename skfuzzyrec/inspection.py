@@ -76,36 +76,62 @@ class RuleBase:
 
         columns: dict[tuple[str, str], Any] = {("share", ""): self.shares}
         for part, values in ("if", self.centers), ("spacing", 0 * self.centers + self.spacings):
-            columns |= {(part, name): [*own, np.nan] for name, own in zip(self.premises, values.T, strict=True)}
+            columns |= {
+                (part, name): [*own, np.nan]
+                for name, own in zip(self.premises, values.T, strict=True)
+            }
         for o, output in enumerate(self.outputs):
             columns[f"then {output}", "1"] = self.intercepts[:, o]
-            columns |= {(f"then {output}", name): self.coefs[:, o, j] for j, name in enumerate(self.features)}
-        return pd.DataFrame(columns, index=pd.Index([*range(1, len(self.centers) + 1), "else"], name="rule"))
+            columns |= {
+                (f"then {output}", name): self.coefs[:, o, j]
+                for j, name in enumerate(self.features)
+            }
+        return pd.DataFrame(
+            columns, index=pd.Index([*range(1, len(self.centers) + 1), "else"], name="rule")
+        )
 
     def __str__(self) -> str:
         # How far a premise can shift the rules' log strengths against each other.
-        sway = 12 * self.spreads * self.centers.std(axis=0) / self.spacings**2 if len(self.centers) else self.spreads
+        sway = (
+            12 * self.spreads * self.centers.std(axis=0) / self.spacings**2
+            if len(self.centers)
+            else self.spreads
+        )
         told = np.flatnonzero(sway >= min(0.1, sway.max(initial=0)))
         lines = []
         for i, center in enumerate(self.centers):
             lines.append(f"Rule {i + 1} ({self.shares[i]:.0%} of the data)")
-            lines += [f"  {'AND' if n else 'IF':>4} {self._premise(j, center[j])}" for n, j in enumerate(told)]
+            lines += [
+                f"  {'AND' if n else 'IF':>4} {self._premise(j, center[j])}"
+                for n, j in enumerate(told)
+            ]
             lines += self._conclusions(i)
-        lines += [f"Where no rule fires ({self.shares[-1]:.0%} of the data)", *self._conclusions(-1)]
+        lines += [
+            f"Where no rule fires ({self.shares[-1]:.0%} of the data)",
+            *self._conclusions(-1),
+        ]
         if untold := [name for j, name in enumerate(self.premises) if j not in told]:
             lines.append(f"The rules hardly differ in: {', '.join(untold)}")
         return "\n".join(lines)
 
     def _premise(self, j: int, center: float) -> str:
         height = (center - self.means[j]) / self.spreads[j]
-        word = ("very low", "low", "medium", "high", "very high")[np.searchsorted([-1.5, -0.5, 0.5, 1.5], height)]
+        word = ("very low", "low", "medium", "high", "very high")[
+            np.searchsorted([-1.5, -0.5, 0.5, 1.5], height)
+        ]
         digits = 1 - int(np.floor(np.log10(self.spreads[j])))
         return f"{self.premises[j]} is about {round(center, digits) + 0.0:.12g} ({word})"
 
     def _conclusions(self, i: int) -> list[str]:
         lines = []
-        for output, intercept, coefs in zip(self.outputs, self.intercepts[i], self.coefs[i], strict=True):
-            terms = [f" {'-' if c < 0 else '+'} {abs(c):.4g} {name}" for c, name in zip(coefs, self.features, strict=True) if c]
+        for output, intercept, coefs in zip(
+            self.outputs, self.intercepts[i], self.coefs[i], strict=True
+        ):
+            terms = [
+                f" {'-' if c < 0 else '+'} {abs(c):.4g} {name}"
+                for c, name in zip(coefs, self.features, strict=True)
+                if c
+            ]
             lines.append(f"  THEN {output} = {intercept:.4g}{''.join(terms)}")
         return lines
 
@@ -140,7 +166,9 @@ def extract_rules(model: Any, X: ArrayLike | None = None) -> RuleBase:
     view = view_of(model)
     net = _rules_of(view)
     path, offsets, _, _ = net.split()
-    local = np.concatenate([np.moveaxis(offsets, 2, 0) + path, path[None]]) * net.frame.y_scale[:, None]
+    local = (
+        np.concatenate([np.moveaxis(offsets, 2, 0) + path, path[None]]) * net.frame.y_scale[:, None]
+    )
     coefs = local[:, :, 1:] @ net.frame.mixing[:, : net.n_linear].T
     intercepts = net.frame.y_center + local[:, :, 0] - coefs @ net.frame.center
     shares = view.regressor._shares_ if X is None else net.mean_shares(view.rows(X))
@@ -149,11 +177,22 @@ def extract_rules(model: Any, X: ArrayLike | None = None) -> RuleBase:
     weights, centers, spacings = net.premises()
     varied = np.isfinite(spacings)
     weights, (mean, covariance) = weights[:, varied], view.moments or (0, 0)
-    names = [" - ".join(view.features[j] for j in np.argsort(-own)[[0, -1]][: np.count_nonzero(own)]) for own in weights.T]
+    names = [
+        " - ".join(view.features[j] for j in np.argsort(-own)[[0, -1]][: np.count_nonzero(own)])
+        for own in weights.T
+    ]
     return RuleBase(
-        view.features, names, view.outputs, weights, centers[order[:-1]][:, varied], spacings[varied],
-        intercepts[order], coefs[order], np.append(shares, max(1 - shares.sum(), 0))[order],
-        mean @ weights, np.sqrt(np.diag(weights.T @ covariance @ weights)),
+        view.features,
+        names,
+        view.outputs,
+        weights,
+        centers[order[:-1]][:, varied],
+        spacings[varied],
+        intercepts[order],
+        coefs[order],
+        np.append(shares, max(1 - shares.sum(), 0))[order],
+        mean @ weights,
+        np.sqrt(np.diag(weights.T @ covariance @ weights)),
     )
 
 
@@ -185,7 +224,9 @@ def rule_coverage(model: Any, X: ArrayLike) -> Floats:
     """
     view = view_of(model)
     net, rows = _rules_of(view), view.rows(X)
-    return np.concatenate([net.strengths(rows[part]).max(axis=1, initial=0) for part in blocks(*rows.shape)])
+    return np.concatenate(
+        [net.strengths(rows[part]).max(axis=1, initial=0) for part in blocks(*rows.shape)]
+    )
 
 
 def _rules_of(view: View) -> Rules:

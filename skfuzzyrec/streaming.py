@@ -38,7 +38,8 @@ def _step(
     """Take in the sample if `advance`, then predict from the features if they are complete.
 
     `wiring` has a column for each signal (its place in the sample, its output or -1), then
-    one for each feature (its signal, its lag). Row k of `recent` holds the signals at lag k.
+    one for each feature (its signal, its lag). Row k of `recent` holds the signals at lag k,
+    twice: with predictions for missing outputs, and as measured.
     """
     n_signals, n_features = recent.shape[1], len(net.frame.center)
     if advance:
@@ -51,7 +52,9 @@ def _step(
                 for j in range(noise.order - 1, 0, -1):
                     errors[o, j] = errors[o, j - 1]
                 missing = np.isnan(value)
-                errors[o, 0] = value - port[_PREDICTION, o] if port[_SOUND, 0] and not missing else 0.0
+                errors[o, 0] = (
+                    value - port[_PREDICTION, o] if port[_SOUND, 0] and not missing else 0.0
+                )
                 value = port[_PREDICTION, o] if missing else value
             recent[0, s] = value
             for k in range(len(recent) - 1, 0, -1):
@@ -107,21 +110,25 @@ class Stream:
         view = view_of(model)
         dynamics, self._learner = view.dynamic(), None
         if adapt:
-            if not isinstance(view.regressor, AdaptiveSlopeMLPRegressor) or not isinstance(view.plant, Network):
+            if not isinstance(view.regressor, AdaptiveSlopeMLPRegressor) or not isinstance(
+                view.plant, Network
+            ):
                 raise TypeError("Only an AdaptiveSlopeMLPRegressor can adapt in a stream.")
             net, self._learner = online.copied(view.plant, view.regressor._learner_)
             dynamics = dynamics._replace(plant=net)
         layout, order = dynamics.layout, dynamics.noise.order
         self._dynamics, n_features, n_outputs = dynamics, len(layout.lags.lag), len(layout.outputs)
-        self._recent = np.full((layout.lags.longest + 2, len(layout.columns)), np.nan)
+        self._recent = np.full((layout.lags.longest + 2, 2 * len(layout.columns)), np.nan)
         self._errors = np.zeros((n_outputs, order + 1))
         self._port = np.full((5, max(layout.n_columns, n_features)), np.nan)
         self._port[_SOUND] = 0
         if history is not None:
             after = dynamics.after(view.read(history)[1])
             past = after.layout.history[::-1][: layout.lags.longest]
-            self._recent[1 : len(past) + 1] = past
-            self._errors[:, : min(order, len(after.last_errors))] = after.last_errors[::-1][:order].T
+            self._recent[1 : len(past) + 1] = np.tile(past, 2)
+            self._errors[:, : min(order, len(after.last_errors))] = after.last_errors[::-1][
+                :order
+            ].T
         self._bind()
         self._features[:] = self._recent[layout.lags.lag, layout.lags.signal]
         self._port[_SOUND, 0] = not np.isnan(self._features).any()
@@ -160,13 +167,25 @@ class Stream:
         n_features, n_outputs = len(layout.lags.lag), len(layout.outputs)
         self._foreign, self._flat = not isinstance(plant, Network), layout.flat
         net = zero_network(n_features, n_outputs) if self._foreign else plant
-        which = np.full(len(layout.columns), -1)
+        which = np.full(2 * len(layout.columns), -1)
         which[layout.outputs] = np.arange(n_outputs)
-        wiring = np.hstack([[layout.columns, which], layout.lags])
-        state = net, noise, wiring, self._recent, self._errors, self._port, net.scratch(), noise.scratch()
+        wiring = np.hstack([[np.tile(layout.columns, 2), which], layout.lags])
+        state = (
+            net,
+            noise,
+            wiring,
+            self._recent,
+            self._errors,
+            self._port,
+            net.scratch(),
+            noise.scratch(),
+        )
         call = specialized(_step, *state, True)
         self._advance, self._evaluate = partial(call, *state, True), partial(call, *state, False)
-        self._sample, self._features = self._port[_SAMPLE, : layout.n_columns], self._port[_FEATURES, :n_features]
+        self._sample, self._features = (
+            self._port[_SAMPLE, : layout.n_columns],
+            self._port[_FEATURES, :n_features],
+        )
         self._prediction, self._shape = self._port[_PREDICTION, :n_outputs], (layout.n_columns,)
         self._plain = self._learner is None and layout.lags.lag.min() > 0 and not layout.converts
 
@@ -174,8 +193,12 @@ class Stream:
         layout = self._dynamics.layout
         if layout.lags.lag.min() == 0:
             if upcoming is None:
-                raise ValueError("This model has delay=0: pass the next sample's inputs as `upcoming`.")
-            self._port[_UPCOMING, layout.columns[layout.inputs]] = self._read(upcoming, layout.inputs)
+                raise ValueError(
+                    "This model has delay=0: pass the next sample's inputs as `upcoming`."
+                )
+            self._port[_UPCOMING, layout.columns[layout.inputs]] = self._read(
+                upcoming, layout.inputs
+            )
         signals = layout.in_target_units(self._read(sample, np.arange(len(layout.columns)))[None])
         self._sample[layout.columns], measured = signals[0], signals[:, layout.outputs].copy()
         if self._learner is not None and self._port[_SOUND, 0] and np.isfinite(measured).all():
@@ -197,14 +220,25 @@ class Stream:
     def _predict_slowly(self) -> None:
         if np.isinf(self._port[: _UPCOMING + 1, self._dynamics.layout.columns]).any():
             raise ValueError("The sample holds an infinity. Mark a missing value with NaN.")
-        self._features[:] = self._dynamics.moments.fill(self._features[None])[0]
+        layout = self._dynamics.layout
+        measured = self._recent[layout.lags.lag, layout.lags.signal + len(layout.columns)]
+        np.copyto(
+            self._features,
+            self._dynamics.moments.fill(measured[None])[0],
+            where=np.isnan(self._features),
+        )
         if self._foreign:
-            self._prediction[:] = np.ravel(self._dynamics.plant.predict(self._features[None].copy()))
+            self._prediction[:] = np.ravel(
+                self._dynamics.plant.predict(self._features[None].copy())
+            )
         else:
             self._evaluate()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("_dynamics", "_learner", "_recent", "_errors", "_port")}
+        return {
+            name: getattr(self, name)
+            for name in ("_dynamics", "_learner", "_recent", "_errors", "_port")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -59,7 +59,9 @@ class PredictionIntervals:
     True
     """
 
-    def __init__(self, model: Any, X: ArrayLike, y: ArrayLike | None = None, coverage: float = 0.9) -> None:
+    def __init__(
+        self, model: Any, X: ArrayLike, y: ArrayLike | None = None, coverage: float = 0.9
+    ) -> None:
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1; got {coverage!r}.")
         self.coverage, self._view = coverage, view_of(model)
@@ -90,14 +92,18 @@ class PredictionIntervals:
             width = self._width(self._errors)
             return Interval(predicted - width, predicted, predicted + width)
         dynamics, record = self._view.dynamic(), self._view.read(X)[1]
-        errors = self._record.signals[:, dynamics.layout.outputs] - dynamics.ahead(self._record, horizon)
+        errors = self._record.signals[:, dynamics.layout.outputs] - dynamics.ahead(
+            self._record, horizon
+        )
         width = self._width(errors[dynamics.judged(self._record, horizon)])
         width = np.where(record.depth[:, None] >= dynamics.layout.lags.longest, width, np.nan)
         predicted = dynamics.reported(record.restored(dynamics.ahead(record, horizon)))
         width = record.restored(width).reshape(predicted.shape)
         return Interval(predicted - width, predicted, predicted + width)
 
-    def forecast(self, future: ArrayLike | int = 1, *, history: ArrayLike | None = None) -> Interval:
+    def forecast(
+        self, future: ArrayLike | int = 1, *, history: ArrayLike | None = None
+    ) -> Interval:
         """Forecast as `NARXRegressor.forecast` does, with bounds for each step.
 
         Parameters
@@ -118,7 +124,9 @@ class PredictionIntervals:
         origins = origins[:: 1 + len(origins) * n // _MAX_STEPS]
         rows, paths = dynamics.launcher(record)(origins, origins + n)
         measured = record.signals[rows][:, dynamics.layout.outputs]
-        errors = (measured - np.nan_to_num(paths, nan=np.inf)).reshape(len(origins), n * paths.shape[1])
+        errors = (measured - np.nan_to_num(paths, nan=np.inf)).reshape(
+            len(origins), n * paths.shape[1]
+        )
         width = self._width(errors).reshape(np.shape(predicted))
         if hasattr(predicted, "to_numpy") and not hasattr(predicted, "index"):
             predicted = predicted.to_numpy()

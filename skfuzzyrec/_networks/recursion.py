@@ -32,7 +32,9 @@ class Course(NamedTuple):
     # prediction: where it is NaN, or always if there are no measurements.
     feedback: Ints = NO_FEEDBACK
     measured: Floats = _NOTHING  # (n_rows, n_outputs); the error is zero where it is NaN
-    past_errors: Floats = _NOTHING  # E(k) of each row, output by output, for windows that start there
+    past_errors: Floats = (
+        _NOTHING  # E(k) of each row, output by output, for windows that start there
+    )
 
 
 def windows(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
@@ -97,7 +99,9 @@ def _gather(course: Course, step: int, predicted: Floats, work: Floats) -> None:
 
 
 @inlined
-def _recall(course: Course, step: int, output: int, order: int, errors: Floats, out: Floats) -> None:
+def _recall(
+    course: Course, step: int, output: int, order: int, errors: Floats, out: Floats
+) -> None:
     """Write E(k)."""
     depth = course.depth[step]
     for j in range(order):

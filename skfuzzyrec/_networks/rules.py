@@ -71,7 +71,9 @@ class Rules(NamedTuple):
         """Return the rules' centres as rows of features."""
         variables, centers, _ = self.premises()
         offsets = centers - self.frame.center @ variables
-        return self.frame.center + offsets @ np.linalg.inv(variables + np.diag(~variables.any(axis=0)))
+        return self.frame.center + offsets @ np.linalg.inv(
+            variables + np.diag(~variables.any(axis=0))
+        )
 
     def strengths(self, X: Floats) -> Floats:
         """Return each rule's firing strength (7) on each row."""

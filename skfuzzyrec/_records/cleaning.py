@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from .._jit import Bools, Floats
-from .fill import moments
+from .fill import incomplete_rows, moments
 from .layout import Layout, Record
 
 _SPIKE = 6.0  # standard deviations of the output
@@ -19,21 +19,25 @@ def find_spikes(layout: Layout, record: Record) -> Bools:
         if len(y) < 20:
             continue
         # Mirroring keeps a steep end of the record from looking like a leap.
-        leap = np.abs(y - median_filter(y, 5, mode="mirror"))
+        smooth = median_filter(y, 5, mode="mirror")
+        leap = np.abs(y - smooth)
         spread = np.clip(y, *np.quantile(y, [0.02, 0.98])).std()
         suspects = leap > _SPIKE * spread
         suspects &= leap > 3 * np.quantile(leap, 0.97)
         if spread > 0 and suspects.any():
-            unexplained = np.abs(_linear_residuals(layout, record, signal)[rows])
+            calm = record.signals.copy()
+            calm[rows[suspects], signal] = smooth[suspects]
+            features = layout.lags.table(calm, record.starts)[rows]
+            unexplained = np.abs(_linear_residuals(features, y))
             spikes[rows, o] = suspects & (unexplained > 0.5 * leap)
     return spikes
 
 
-def _linear_residuals(layout: Layout, record: Record, signal: int) -> Floats:
-    table = np.column_stack([layout.lags.table(record.signals, record.starts), record.signals[:, signal]])
-    model = moments(table[~np.isnan(table).any(axis=1)])
+def _linear_residuals(features: Floats, y: Floats) -> Floats:
+    table = np.column_stack([features, y])
+    complete = np.delete(table, incomplete_rows(table), axis=0)
     table[:, -1] = np.nan
-    return record.signals[:, signal] - model.fill(table)[:, -1]
+    return y - moments(complete).fill(table)[:, -1] if len(complete) else np.zeros(len(y))
 
 
 def bridge_inputs(layout: Layout, record: Record) -> Floats:
@@ -53,7 +57,9 @@ def bridge_inputs(layout: Layout, record: Record) -> Floats:
         present, gaps = np.flatnonzero(~lost), np.flatnonzero(lost)
         after = np.clip(np.searchsorted(present, gaps), 1, len(present) - 1)
         left, right = present[after - 1], present[after]
-        same_run = np.searchsorted(record.starts, left, "right") == np.searchsorted(record.starts, right, "right")
+        same_run = np.searchsorted(record.starts, left, "right") == np.searchsorted(
+            record.starts, right, "right"
+        )
         gaps = gaps[same_run & (left < gaps) & (gaps < right) & (right - left <= 3)]
         signals[gaps, s] = np.interp(gaps, present, signals[present, s])
     return signals

@@ -27,7 +27,11 @@ class Clock(NamedTuple):
     @property
     def period(self) -> float:
         """The sampling step: in seconds for dates and durations, and one if it is unknown."""
-        return 1.0 if np.isnan(self.step) else self.step / (1e9 if self.kind in ("datetime", "timedelta") else 1)
+        return (
+            1.0
+            if np.isnan(self.step)
+            else self.step / (1e9 if self.kind in ("datetime", "timedelta") else 1)
+        )
 
     def continues(self, earlier: "Clock") -> bool:
         """Tell whether this record's times prove that it directly follows another."""
@@ -50,7 +54,8 @@ class Clock(NamedTuple):
         if self.kind == "period":
             return pd.period_range(label, periods=n + 1, freq=freq)[1:]
         start = pd.Timestamp(label).tz_convert(zone) if zone else pd.Timestamp(label)
-        freq = freq or ("B" if self.weekdays else f"{round(self.step)}ns")
+        days, rest = divmod(round(np.nan_to_num(self.step, nan=_DAY)), _DAY)
+        freq = freq or ("B" if self.weekdays else f"{days * _DAY + rest}ns" if rest else f"{days}D")
         return pd.date_range(start, periods=n + 1, freq=freq)[1:]
 
 
@@ -99,7 +104,7 @@ def find_runs(table: Table, group: int | None, time: int | str | None, known: Cl
         label = repr([np.asarray(column[row : row + 1]).tolist() for column in map(_array, outer)])
         return label, np.asarray(ticks[row]).item() * unit
 
-    calendar = _calendar(kind, source, int(rows[-1]))
+    calendar = _calendar(kind, source, int(rows[-1]), step)
     clock = Clock(kind, step, weekdays, mark(rows[0]), mark(rows[-1]), friday, calendar)
     return Runs(order, np.union1d(groups, holes), len(holes), clock)
 
@@ -158,10 +163,14 @@ def _group_rows(columns: list[Any], n_rows: int) -> tuple[Ints | None, Ints]:
     codes = np.zeros(n_rows, dtype=np.int64)
     for column in columns:
         labels = np.asarray(column)
-        missing = column.isna() if hasattr(column, "isna") else (labels != labels) | (labels == None)  # noqa: E711
+        missing = (
+            column.isna() if hasattr(column, "isna") else (labels != labels) | (labels == None)
+        )  # noqa: E711
         if np.any(missing):
             raise ValueError(f"The group of row {np.argmax(missing)} is missing.")
-        own = np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)
+        own = np.unique(
+            labels.astype(str) if labels.dtype == object else labels, return_inverse=True
+        )
         _, first, codes = np.unique(codes * n_rows + own[1], return_index=True, return_inverse=True)
     codes = first[codes]  # groups in order of appearance
     order = None if np.all(np.diff(codes) >= 0) else np.argsort(codes, kind="stable")
@@ -201,11 +210,13 @@ def _weekdays(source: Any) -> Ints:
     return (np.asarray(array).astype("datetime64[D]").astype(np.int64) + 3) % 7
 
 
-def _calendar(kind: str, source: Any, row: int) -> tuple[str, str, str] | None:
-    if kind not in ("datetime", "period") or not hasattr(source, "array"):
+def _calendar(kind: str, source: Any, row: int, step: float) -> tuple[str, str, str] | None:
+    if kind not in ("datetime", "period") or not hasattr(getattr(source, "array", None), "asi8"):
         return None
-    last, recent = source.array[row], source.array[max(row - 20, 0) : row + 1]
+    last, days = source.array[row], step / _DAY
     if kind == "period":
         return str(last), last.freqstr, ""
-    zone = getattr(getattr(last, "tz", None), "key", "")
-    return last.isoformat(), getattr(recent, "inferred_freq", None) or "", zone
+    freq = getattr(source, "freqstr", None) or ""
+    if not freq and days > 27 and days % 7 and (last.is_month_start or last.is_month_end):
+        freq = f"{round(days / 30.44)}{'MS' if last.is_month_start else 'ME'}"
+    return last.isoformat(), freq, getattr(last.tz, "key", None) or getattr(last.tz, "zone", "")

@@ -52,7 +52,9 @@ def _gather(
             depth = row - bounds[run]
             for j in range(len(lags)):
                 known = depth >= longest or depth >= lags[j]
-                out[np.uint64(row), j] = flat[np.uint64(row * width + offsets[j])] if known else np.nan
+                out[np.uint64(row), j] = (
+                    flat[np.uint64(row * width + offsets[j])] if known else np.nan
+                )
 
 
 def expand(spec: Any, first: int, parameter: str) -> list[int]:

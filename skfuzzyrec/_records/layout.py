@@ -89,9 +89,13 @@ class Layout(NamedTuple):
         if table.library and self.library:
             for column, label in zip(self.columns, self.labels, strict=True):
                 if table.position(label, "The model") != column:
-                    raise ValueError(f"Column {label!r} must be at position {column}, as in training.")
+                    raise ValueError(
+                        f"Column {label!r} must be at position {column}, as in training."
+                    )
         if table.n_columns != self.n_columns:
-            raise ValueError(f"X has {table.n_columns} columns, but the model has {self.n_columns}.")
+            raise ValueError(
+                f"X has {table.n_columns} columns, but the model has {self.n_columns}."
+            )
         return self.read(table, convert=True)
 
     def read(self, table: Table, convert: bool = False) -> tuple[Record, Clock]:
@@ -115,17 +119,29 @@ class Layout(NamedTuple):
         else:
             if np.ndim(future) == 1:
                 named = hasattr(future, "to_frame") and len(inputs) == 1 and self.library
-                future = future.to_frame(self.labels[inputs[0]]) if named else np.asarray(future)[:, None]
+                future = (
+                    future.to_frame(self.labels[inputs[0]])
+                    if named
+                    else np.asarray(future)[:, None]
+                )
             table = Table(future, "future")
             signals = np.full((table.n_rows, len(self.columns)), np.nan)
             if len(inputs):
                 signals[:, inputs] = table.floats(self._input_positions(table))
-            if table.index is not None and self.time == "auto" and find_runs(table, None, "auto", self.clock).holes:
-                raise ValueError("The future inputs have a hole in time, which a forecast cannot cross.")
+            if (
+                table.index is not None
+                and self.time == "auto"
+                and find_runs(table, None, "auto", self.clock).holes
+            ):
+                raise ValueError(
+                    "The future inputs have a hole in time, which a forecast cannot cross."
+                )
         for s in inputs:
             lags = self.lags.lag[self.lags.signal == s]
             if len(lags) and np.isnan(signals[: max(len(signals) - lags.min(), 0), s]).any():
-                raise ValueError(f"This forecast needs future values of the input {self.labels[s]!r}.")
+                raise ValueError(
+                    f"This forecast needs future values of the input {self.labels[s]!r}."
+                )
         return signals, table
 
     def _input_positions(self, table: Table) -> list[int]:
@@ -135,7 +151,9 @@ class Layout(NamedTuple):
             return list(range(table.n_columns))
         if table.n_columns > self.columns.max():
             return self.columns[self.inputs].tolist()
-        raise ValueError(f"future has {table.n_columns} columns, but the model has {len(self.inputs)} inputs.")
+        raise ValueError(
+            f"future has {table.n_columns} columns, but the model has {len(self.inputs)} inputs."
+        )
 
     def lags_by_label(self, signals: Ints) -> dict[Any, list[int]]:
         """Return some signals' lags, by label."""
@@ -143,7 +161,9 @@ class Layout(NamedTuple):
 
 
 def _record(signals: Floats, runs: Runs) -> Record:
-    return Record(signals if runs.order is None else signals[runs.order], runs.starts, 0, runs.order)
+    return Record(
+        signals if runs.order is None else signals[runs.order], runs.starts, 0, runs.order
+    )
 
 
 def learn_layout(
@@ -178,7 +198,9 @@ def learn_layout(
     for s in (s for s in range(len(columns)) if s not in wanted):
         own = _for_column(input_lags, table, columns[s], "input_lags", 0)
         wanted[s] = own, _for_column(delay, table, columns[s], "delay", 1)
-    leaks = [s for s in wanted if any(s == o or is_leak(signals[:, s], signals[:, o]) for o in outputs)]
+    leaks = [
+        s for s in wanted if any(s == o or is_leak(signals[:, s], signals[:, o]) for o in outputs)
+    ]
     if any(isinstance(value, str) for pair in wanted.values() for value in pair):
         wanted = choose_lags(record.signals, record.starts, outputs, wanted, leaks)
     per_signal = {}
@@ -200,7 +222,9 @@ def learn_layout(
     units = output_units(signals[:, outputs], Y)
     copied = any(per_signal[s] and min(per_signal[s]) > 0 for s in leaks if s not in outputs)
     source = group, time, runs.clock, table.library, history, table.n_columns
-    return Layout(*places, lags, *source, units, len(outputs) == 1 if Y is None else flat, copied), record
+    return Layout(
+        *places, lags, *source, units, len(outputs) == 1 if Y is None else flat, copied
+    ), record
 
 
 def _signals(
@@ -209,7 +233,13 @@ def _signals(
     """Return the columns in use, their values, and which of them are outputs."""
     columns = [j for j in range(table.n_columns) if j not in reserved]
     auto = output is None or (isinstance(output, str) and output == "auto")
-    keys = [] if auto else list(output) if np.iterable(output) and not isinstance(output, str) else [output]
+    keys = (
+        []
+        if auto
+        else list(output)
+        if np.iterable(output) and not isinstance(output, str)
+        else [output]
+    )
     named = [table.position(key, "output") for key in keys]
     if not columns or len(set(named) & set(columns)) < len(named):
         raise ValueError("The output, group and time must be different columns of X.")
@@ -243,7 +273,9 @@ def _is_target(table: Table, column: int, Y: Floats | None) -> bool:
 
 def _for_column(spec: Any, table: Table, column: int, parameter: str, default: int) -> Any:
     if isinstance(spec, dict):
-        spec = {table.position(key, parameter): own for key, own in spec.items()}.get(column, default)
+        spec = {table.position(key, parameter): own for key, own in spec.items()}.get(
+            column, default
+        )
     if isinstance(spec, str) and spec != "auto":
         raise ValueError(f"{parameter} takes numbers or 'auto'; got {spec!r}.")
     return spec

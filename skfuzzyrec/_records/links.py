@@ -37,7 +37,8 @@ class Links(NamedTuple):
     def proven(self, X: Floats, follows: Bools) -> Bools:
         """Tell where following is no coincidence, as it is here and there in a grid or shuffle.
 
-        It takes two links in a row, in a chain along which the lagged output has changed.
+        It takes a chain that begins with a warm-up or has three links, and along which the
+        lagged output has changed.
         """
         proven = follows.copy()
         if len(self.shifts):
@@ -62,10 +63,14 @@ def _check(X: Floats, source: Floats, links: Floats, follows: Bools) -> None:
 
 @compiled
 def _prove(X: Floats, column: int, follows: Bools, proven: Bools) -> None:
-    changed = False
+    changed, links = False, 0
     for k in range(1, len(X)):
+        links += 1
+        for j in range(X.shape[1]):
+            links += 3 * np.isnan(X[k - 1, j])
+        links *= follows[k]
         changed = follows[k] and (changed or abs(X[k, column] - X[k - 1, column]) > 0)
-        proven[k] = changed and follows[k - 1]
+        proven[k] = changed and links >= 3
 
 
 def find_links(X: Floats, Y: Floats) -> Links:
@@ -80,15 +85,16 @@ def find_links(X: Floats, Y: Floats) -> Links:
 def _best_copy(X: Floats, source: Floats, label: int, exclude: int = -1) -> tuple | None:
     """Return the link for the column that repeats `source` a row later, if there is one.
 
-    Medians make the match hold although some rows start new runs. Only rows where the
-    source moves count: where it stands still, every lag of it matches.
+    Medians make the match hold although some rows start new runs. Only rows beside a
+    move of the source count: where it stands still, every lag of it matches.
     """
-    rows = np.flatnonzero(np.abs(np.diff(source[:-1])) > 0) + 1
-    rows = rows[:: len(rows) // _SAMPLE + 1]
+    moves = np.flatnonzero(np.abs(np.diff(source[:-1])) > 0)
+    moves = moves[:: 2 * len(moves) // _SAMPLE + 1]
+    rows = np.append(moves, moves + 1)
     rows = rows[np.isfinite(X[rows + 1]).all(axis=1)]
     rows = rows[np.argsort(source[rows])]
     a, B, half = source[rows], X[rows + 1], len(rows) // 2
-    if half < 3 or a[0] == a[-1]:
+    if half < 5 or a[0] == a[-1]:
         return None
     run = a[-half:] - a[:half]
     gain = _middle((B[-half:] - B[:half])[run > 0] / run[run > 0, None])

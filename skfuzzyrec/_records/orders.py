@@ -35,9 +35,14 @@ def choose_lags(
     for s, (count, first) in wanted.items():
         counts = range(1, most + 1) if isinstance(count, str) else [count]
         delays = range(int(s in leaks), min(_MAX_DELAY, run // 8) + 2)
-        options[s] = [(c, f) for f in (delays if isinstance(first, str) else [first]) for c in counts]
+        options[s] = [
+            (c, f) for f in (delays if isinstance(first, str) else [first]) for c in counts
+        ]
     criterion = _Criterion(signals, starts, outputs, options)
-    chosen = {s: max(own, key=lambda o: (len(expand(*o, "lags")), -abs(o[1] - 1))) for s, own in options.items()}
+    chosen = {
+        s: max(own, key=lambda o: (len(expand(*o, "lags")), -abs(o[1] - 1)))
+        for s, own in options.items()
+    }
     for _ in range(2):
         for s in reversed(options):
             chosen[s] = min(options[s], key=lambda option: criterion({**chosen, s: option}))
@@ -48,7 +53,9 @@ class _Criterion:
     """The criterion of any choice among the options, from one covariance matrix."""
 
     def __init__(self, signals: Floats, starts: Ints, outputs: list[int], options: dict) -> None:
-        reach = {s: sorted({k for o in own for k in expand(*o, "lags")}) for s, own in options.items()}
+        reach = {
+            s: sorted({k for o in own for k in expand(*o, "lags")}) for s, own in options.items()
+        }
         lags = Lags.of(reach)  # type: ignore[arg-type]
         table = np.hstack([lags.table(signals, starts), signals[:, outputs]])
         table = np.delete(table, incomplete_rows(table), axis=0)

@@ -94,7 +94,9 @@ def default_names(n: int) -> list[str]:
     return [f"x{j}" for j in range(n)]
 
 
-def read_target(y: Any, table: Table, n_outputs: int | None = None) -> tuple[Floats, list[Any] | None, bool]:
+def read_target(
+    y: Any, table: Table, n_outputs: int | None = None
+) -> tuple[Floats, list[Any] | None, bool]:
     """Return y as a matrix, its columns' labels if it has any, and whether it was 1-D."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -108,7 +110,9 @@ def read_target(y: Any, table: Table, n_outputs: int | None = None) -> tuple[Flo
     if target.n_rows != table.n_rows:
         raise ValueError(f"X has {table.n_rows} rows but y has {target.n_rows}.")
     if n_outputs not in (None, target.n_columns):
-        raise ValueError(f"y has {target.n_columns} columns, but the model has {n_outputs} outputs.")
+        raise ValueError(
+            f"y has {target.n_columns} columns, but the model has {n_outputs} outputs."
+        )
     return target.floats(), (target.labels if target.library and not flat else labels), flat
 
 

@@ -33,7 +33,9 @@ class Candidate(NamedTuple):
     def objective(self, trial: Trial) -> Objective:
         """Return the objective of training it on a trial."""
         noise = silence(trial.target.shape[1])
-        return Objective(self.net, noise, self.prior, *trial, self.n_free, self.alpha, first_damping=10.0)
+        return Objective(
+            self.net, noise, self.prior, *trial, self.n_free, self.alpha, first_damping=10.0
+        )
 
     def linear_only(self) -> "Candidate":
         """Return it as the linear model, with nothing else left to train."""
@@ -85,7 +87,9 @@ class Curriculum:
         """Return the most Newton steps that `train` takes, counted in passes over the rows."""
         return patience * (10 * len(self.stages) + 25 * len(self.final.weight) / len(self.data.Y))
 
-    def train(self, candidate: Candidate, held: Bools, patience: float = 1.0, skip: int = 0) -> Candidate:
+    def train(
+        self, candidate: Candidate, held: Bools, patience: float = 1.0, skip: int = 0
+    ) -> Candidate:
         """Return the candidate at its best on the `held` rows, which it does not learn from.
 
         The first `skip` stages are left out.
@@ -96,13 +100,17 @@ class Curriculum:
         def assessed(net: Network, predicted: Floats) -> Candidate:
             held_out, seen = judging.variance(predicted), training.variance(predicted)
             losses.append(0.5 * float(seen.mean()))
-            return candidate._replace(net=net, held_out=log_error(held_out), seen=log_error(seen), losses=tuple(losses))
+            return candidate._replace(
+                net=net, held_out=log_error(held_out), seen=log_error(seen), losses=tuple(losses)
+            )
 
         checkpoints = []
         for length, trial in list(self.stages.items())[skip:]:
             # Over short windows noise hides the nonlinearity, and the full penalty would erase it.
             alpha = candidate.alpha * min(1.0, np.sqrt(length / min(40, self.longest)))
-            net = minimize(candidate._replace(alpha=alpha).objective(trial.only(~held)), int(10 * patience)).net
+            net = minimize(
+                candidate._replace(alpha=alpha).objective(trial.only(~held)), int(10 * patience)
+            ).net
             candidate = assessed(net, self.final.predict(net))
             checkpoints.append(candidate)
         if checkpoints and candidate.seen > min(c.seen for c in checkpoints) + 1:

@@ -88,7 +88,9 @@ def polish(
 ) -> Perceptron:
     """Finish with Newton steps: on an excerpt while the penalty settles, then on every row."""
     excerpt = samples.excerpt(max(_TUNING_ROWS, 20 * len(net.theta)))
-    objective = excerpt.objective(net, prior, len(net.theta), alpha=0.3 if alpha is None else alpha, first_damping=10.0)
+    objective = excerpt.objective(
+        net, prior, len(net.theta), alpha=0.3 if alpha is None else alpha, first_damping=10.0
+    )
 
     def steps():
         tuned = objective

@@ -76,4 +76,6 @@ def tuning_steps(
         if alpha is None:
             objective = weigh(objective).objective
             objective.alpha *= caution
-        objective.floor = np.maximum(objective.floor * (alpha is None), _LEAST_KEPT * point.variance)
+        objective.floor = np.maximum(
+            objective.floor * (alpha is None), _LEAST_KEPT * point.variance
+        )

@@ -75,10 +75,17 @@ def _folds(data: Stretches) -> list[Bools]:
 
 
 def _draw(
-    school: Curriculum, propose: Propose, budget: float, committee: bool, count: int | None, rng: np.random.RandomState
+    school: Curriculum,
+    propose: Propose,
+    budget: float,
+    committee: bool,
+    count: int | None,
+    rng: np.random.RandomState,
 ) -> list[Candidate]:
     """Return untrained candidates: `count` of them, or as many as the budget pays for."""
-    draws = [_SHORT_DRAWS[i] for i in rng.permutation(len(_SHORT_DRAWS))] if committee else _LONG_DRAWS
+    draws = (
+        [_SHORT_DRAWS[i] for i in rng.permutation(len(_SHORT_DRAWS))] if committee else _LONG_DRAWS
+    )
     fewest, most = (count, count) if count else (_FOLDS, 96) if committee else (2, len(draws))
     candidates: list[Candidate] = []
     while len(candidates) < fewest or (budget > 0 and len(candidates) < most):
@@ -89,7 +96,9 @@ def _draw(
 
 def _best(pool: list[Candidate], guard: Guard) -> list[Candidate]:
     ranked = sorted(pool, key=lambda candidate: candidate.merit)
-    return list(islice((c for c in ranked if guard.admits(c.net)), min(_MEMBERS, (len(pool) + 1) // 3 or 1)))
+    return list(
+        islice((c for c in ranked if guard.admits(c.net)), min(_MEMBERS, (len(pool) + 1) // 3 or 1))
+    )
 
 
 def _train_on(winner: Candidate, data: Stretches, horizon: int | None, budget: float) -> Candidate:
@@ -101,7 +110,11 @@ def _train_on(winner: Candidate, data: Stretches, horizon: int | None, budget: f
 
 
 def _consensus(
-    school: Curriculum, members: list[Candidate], horizon: int | None, rng: np.random.RandomState, progress: Progress
+    school: Curriculum,
+    members: list[Candidate],
+    horizon: int | None,
+    rng: np.random.RandomState,
+    progress: Progress,
 ) -> list[Candidate]:
     """Return some members retrained on the median of all, the most faithful first."""
     data = school.data

@@ -42,7 +42,9 @@ def unit_frame(features: Moments, n_outputs: int) -> Linear:
     """Return the frame that leaves the user's units as they are."""
     n = len(features.mean)
     frame = Frame(np.zeros(n), np.eye(n), np.zeros(n_outputs), np.ones(n_outputs))
-    return Linear(frame, np.zeros((n_outputs, n + 1)), np.ones(n), np.ones(n), np.ones(n_outputs), features)
+    return Linear(
+        frame, np.zeros((n_outputs, n + 1)), np.ones(n), np.ones(n), np.ones(n_outputs), features
+    )
 
 
 def fit_linear(X: Floats, Y: Floats, weight: Floats) -> Linear:

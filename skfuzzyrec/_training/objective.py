@@ -89,13 +89,17 @@ class Objective:
         """Run the model that has these parameters."""
         theta, n_noise = self._mean + self._spread * offsets, self.noise.theta.size
         noise = self.noise._replace(theta=theta[:n_noise].reshape(self.noise.theta.shape))
-        net = self.net._replace(theta=np.concatenate([theta[n_noise:], self.net.theta[self.n_free :]]))
+        net = self.net._replace(
+            theta=np.concatenate([theta[n_noise:], self.net.theta[self.n_free :]])
+        )
         predicted, errors = run(net, noise, self.course)
         with np.errstate(all="ignore"):  # a trial step may diverge
             variance = self.weight @ (self.target - predicted) ** 2 / self.n_scored
         variance += self.floor + (1e-12 * net.frame.y_scale) ** 2
         loss = self.n_scored * np.log(variance).sum() + self.penalty @ offsets**2
-        return Point(offsets, net, noise, predicted, errors, variance, loss if loss < np.inf else np.inf)
+        return Point(
+            offsets, net, noise, predicted, errors, variance, loss if loss < np.inf else np.inf
+        )
 
     def quadratic(self, point: Point) -> tuple[Floats, Floats]:
         """Return Phi'Phi (+ S) and -Phi'Psi, per unit of variance and of spread."""

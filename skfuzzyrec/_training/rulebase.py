@@ -8,8 +8,8 @@ import numpy as np
 
 from .._jit import Floats, Ints
 from .._networks.recursion import n_weights
-from .._networks.spline import kernel_matrix
 from .._networks.rules import Rules
+from .._networks.spline import kernel_matrix
 from .candidates import Draw
 from .evidence import Evidence, tuning_steps, weigh
 from .linear import Linear
@@ -66,7 +66,9 @@ def initial_weights(
     points, trials = standardized(linear, vectors), []
     for spacing in spacings(linear, design.spacing)[: None if design.spacing is None else 1]:
         kept = thin(points, spacing, design.max_rules)
-        net, prior = start_rules(linear, np.diag(1 / linear.scale), vectors[kept], spacing, design.sloped)
+        net, prior = start_rules(
+            linear, np.diag(1 / linear.scale), vectors[kept], spacing, design.sloped
+        )
         evidence = weigh(samples.objective(net, prior, n_weights(net)), design.alpha)
         trials.append((evidence, kept))
         if len(trials) > 1 and evidence.score > trials[-2][0].score:
@@ -131,5 +133,7 @@ def random_rules(
     some = np.sort(rng.permutation(len(vectors))[: max(len(vectors) // 2, design.max_rules)])
     points = rounded((vectors[some] - linear.frame.center) @ premises)
     kept = some[thin(points, spacing, design.max_rules)]
-    net, prior = start_rules(linear, premises, vectors[kept], spacing, design.sloped, draw.whitening)
+    net, prior = start_rules(
+        linear, premises, vectors[kept], spacing, design.sloped, draw.whitening
+    )
     return net, prior, kept

@@ -33,7 +33,9 @@ def start_rules(
     n_linear = len(linear.power) if sloped else 0
     frame = linear.frame._replace(mixing=np.hstack([linear.frame.mixing[:, :n_linear], premises]))
     size = (len(frame.y_scale) * (n_linear + 1) + len(spacing)) * (len(centers) + 1)
-    check_size(size - len(spacing) * len(centers), "Use fewer rules or features, or constant consequents.")
+    check_size(
+        size - len(spacing) * len(centers), "Use fewer rules or features, or constant consequents."
+    )
     prior = _blank_prior(size)
     net = Rules(frame, prior.mean, n_linear, len(centers))
     path, _, sharpness, places = net.split()

@@ -43,7 +43,9 @@ class Stretches(NamedTuple):
     feedback: Ints
 
     @classmethod
-    def of(cls, table: Floats, Y: Floats, weight: Floats, feedback: Ints, ready: Bools) -> "Stretches":
+    def of(
+        cls, table: Floats, Y: Floats, weight: Floats, feedback: Ints, ready: Bools
+    ) -> "Stretches":
         """Cut a lag table up; `ready` marks the rows that are past their run's warm-up."""
         lost, index = np.isnan(table), np.arange(len(table))
         opens = ready & ~lost.any(axis=1)
@@ -80,12 +82,16 @@ class Stretches(NamedTuple):
             return self.pieces(None)
         stride = -(-horizon // _OVERLAP)
         starts = self._origins(stride)
-        stops = np.minimum(starts + horizon, self.stops[np.searchsorted(self.starts, starts, "right") - 1])
+        stops = np.minimum(
+            starts + horizon, self.stops[np.searchsorted(self.starts, starts, "right") - 1]
+        )
         fresh = np.append(True, stops[1:] > stops[:-1])
         starts, stops = starts[fresh], stops[fresh]
         rows, depth = windows(starts, stops)
         scored = rows >= np.repeat(np.append(0, stops[:-1]), stops - starts)
-        return Trial(Course(self.table, rows, depth, self.feedback), self.Y[rows], self.weight[rows] * scored)
+        return Trial(
+            Course(self.table, rows, depth, self.feedback), self.Y[rows], self.weight[rows] * scored
+        )
 
     def excerpt(self, size: int) -> "Stretches":
         """Return at most about `size` rows, in long pieces spread over the record."""
@@ -112,4 +118,6 @@ class Stretches(NamedTuple):
     def joined(self, other: "Stretches") -> "Stretches":
         """Return both sets of stretches."""
         table, Y, weight = (np.concatenate(pair) for pair in zip(self[:3], other[:3], strict=True))
-        return Stretches(table, Y, weight, np.append(self.starts, other.starts + len(self.Y)), self.feedback)
+        return Stretches(
+            table, Y, weight, np.append(self.starts, other.starts + len(self.Y)), self.feedback
+        )

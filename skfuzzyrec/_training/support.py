@@ -9,6 +9,8 @@ from sklearn.svm import SVR
 
 from .._jit import Floats, Ints
 
+_UNCONVERGED = "The support-vector problem was not solved to its optimum. Try a smaller C."
+
 
 def covering_rows(points: Floats, size: int) -> Ints:
     """Return at most `size` rows that span the record in time and each feature in range."""
@@ -24,6 +26,9 @@ def dual_by_libsvm(kernel: Floats, y: Floats, bound: Floats, epsilon: float) -> 
     """Return the dual coefficients (17) of scikit-learn's SVR; `bound` is C for each row."""
     svr = SVR(kernel="precomputed", epsilon=epsilon, max_iter=1000 * len(y))
     svr.fit(kernel, y, sample_weight=bound)
+    # libsvm holds the kernel in single precision, which huge coefficients magnify.
+    if not svr.fit_status_ and np.abs(svr.dual_coef_).max(initial=0) > 1e5:
+        warnings.warn(_UNCONVERGED, ConvergenceWarning, stacklevel=2)
     dual = np.zeros(len(y))
     dual[svr.support_] = svr.dual_coef_[0]
     return dual
@@ -45,8 +50,7 @@ def dual_by_qp(kernel: Floats, y: Floats, bound: Floats, epsilon: float) -> Floa
         options={"show_progress": False, "abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-10},
     )
     if result["status"] != "optimal":
-        message = "The support-vector QP stopped before its optimum. Try a smaller C."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warnings.warn(_UNCONVERGED, ConvergenceWarning, stacklevel=2)
     alphas = np.array(result["x"]).ravel()
     # An interior-point solution is never exactly zero: at a bound, the bound's own
     # multiplier is the larger of the two.

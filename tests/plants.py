@@ -1,0 +1,55 @@
+"""Small generated plants, and plain versions of the compiled code to check it against."""
+
+import numpy as np
+import pandas as pd
+
+
+def rmse(a, b):
+    return np.sqrt(np.mean((np.asarray(a) - np.asarray(b)) ** 2))
+
+
+def tank(n=400, seed=0, noise=0.01):
+    """A draining tank with a lagging pump, and noise on the level's sensor."""
+    rng = np.random.default_rng(seed)
+    pump = np.repeat(rng.uniform(0.5, 2.0, n), rng.integers(3, 12, n))[:n]
+    level, flow = np.full(n, 1.5), 1.2
+    for k in range(1, n):
+        flow += 0.5 * (pump[k - 1] - flow)
+        level[k] = level[k - 1] + 0.3 * (flow - np.sqrt(level[k - 1]))
+    return pd.DataFrame({"pump": pump, "level": level + noise * rng.normal(size=n)})
+
+
+def mixer(n=500, seed=0, noise=0.01):
+    """Two inputs and two coupled outputs."""
+    rng = np.random.default_rng(seed)
+    u, y = rng.uniform(-1, 1, (n, 2)), np.zeros((n, 2))
+    for k in range(1, n):
+        y[k, 0] = 0.6 * y[k - 1, 0] + 0.3 * y[k - 1, 1] + np.tanh(2 * u[k - 1, 0])
+        y[k, 1] = 0.5 * y[k - 1, 1] - 0.2 * y[k - 1, 0] + u[k - 1, 1] ** 2
+    return pd.DataFrame(np.c_[u, y + noise * rng.normal(size=(n, 2))], columns=["a", "b", "p", "q"])
+
+
+def plain_bspline(x, spacing):
+    """Equation (8), piece by piece."""
+    h = spacing
+    pieces = [
+        (2 * h + x) ** 3,
+        4 * h**3 - 6 * h * x**2 - 3 * x**3,
+        4 * h**3 - 6 * h * x**2 + 3 * x**3,
+        (2 * h - x) ** 3,
+    ]
+    return np.select([(i * h <= x) & (x < (i + 1) * h) for i in (-2, -1, 0, 1)], pieces) / (
+        6 * h**3
+    )
+
+
+def plain_kernel(X, Y, spacing):
+    return np.prod(plain_bspline(X[:, None] - Y, spacing) / (2 / 3), axis=2)
+
+
+def plain_run(step, record, output, lags, start, stop):
+    """Feed predictions back one row at a time. `lags` lists (column, lag) pairs."""
+    record = np.array(record, dtype=float)
+    for k in range(start, stop):
+        record[k, output] = step(np.array([[record[k - lag, j] for j, lag in lags]]))[0]
+    return record[:, output]

@@ -1,0 +1,138 @@
+import hashlib
+import json
+import os
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from plants import tank
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVR
+
+from skfuzzyrec import (
+    AdaptiveSlopeMLPRegressor,
+    LagEmbedding,
+    NARXEmbedding,
+    NARXRegressor,
+    load,
+    save,
+)
+from skfuzzyrec.inspection import extract_rules
+
+FIXTURES = Path(__file__).parent / "fixtures"
+X = tank(120).set_axis(pd.date_range("2024", periods=120, freq="min", tz="Europe/Berlin"))
+
+
+@pytest.fixture
+def path(tmp_path):
+    save(NARXRegressor().fit(X, X.level), tmp_path / "plant.skfr")
+    return tmp_path / "plant.skfr"
+
+
+def test_round_trips_are_exact(regressor, path):
+    embedding = NARXEmbedding(input_lags={"pump": range(1, 3)}, fill="estimate").set_output(
+        transform="pandas"
+    )
+    for model in (
+        regressor,
+        make_pipeline(embedding, regressor),
+        make_pipeline(LagEmbedding(), regressor),
+        NARXRegressor(regressor, horizon=3, n_candidates=1, random_state=np.random.RandomState(0)),
+    ):
+        expected = model.fit(X[:100], X.level[:100]).predict(X[100:])
+        save(model, path)
+        joblib.dump(model, path.with_suffix(".joblib"))
+        for twin in (
+            load(path),
+            pickle.loads(pickle.dumps(model)),
+            joblib.load(path.with_suffix(".joblib"), mmap_mode="r"),
+        ):
+            assert_array_equal(twin.predict(X[100:]), expected)
+    pd.testing.assert_series_equal(load(path).forecast(1), model.forecast(1))
+
+
+def test_an_online_filter_goes_on_after_loading(path):
+    model = AdaptiveSlopeMLPRegressor(algorithm="fadbd").partial_fit(X[["pump"]], X.level)
+    save(model, path)
+    assert_array_equal(
+        *(own.partial_fit(X[["pump"]], X.level).errors_ for own in (load(path), model))
+    )
+
+
+@pytest.mark.parametrize("name", ["rules", "mlp"])
+def test_version_1_files_still_open(name):
+    expected, model = (
+        pd.read_csv(FIXTURES / "version1.csv"),
+        load(FIXTURES / f"version1_{name}.skfr"),
+    )
+    record = expected[["pump", "level"]]
+    assert_allclose(model.predict(record), expected[name], rtol=1e-10)
+    if name == "rules":
+        assert extract_rules(model).shares.sum() == pytest.approx(1) and len(model.forecast(1)) == 1
+    else:
+        assert np.isfinite(
+            model[-1].partial_fit(model[0].transform(record)[2:], record.level[2:]).errors_
+        ).all()
+
+
+def rewritten(content, edit):
+    """Edit the body, and give it a matching header."""
+    body = edit(content.split(b"\n", 1)[1])
+    return (
+        b"skfuzzyrec-model 1 %d %s\n" % (len(body), hashlib.sha256(body).hexdigest().encode())
+        + body
+    )
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda content: content[:-10], "truncated"),
+        (lambda content: content[:25], "truncated"),
+        (lambda content: b"", "not a skfuzzyrec model"),
+        (lambda content: pickle.dumps(SVR()), "not a skfuzzyrec model"),
+        (lambda content: content.replace(b"model 1", b"model 2", 1), "version 2, newer"),
+        (lambda content: content + b" ", "oversized"),
+        (lambda content: content.replace(b"level", b"lever"), "damaged"),
+        (
+            lambda content: rewritten(content, lambda body: json.dumps(["Popen", {}, {}]).encode()),
+            "unknown type",
+        ),
+        (lambda content: rewritten(content, lambda body: b"[" * 10**5), "valid model"),
+        (
+            lambda content: rewritten(
+                content, lambda body: body.replace(b'"n_rules":', b'"n_rules":9')
+            ),
+            "do not fit",
+        ),
+    ],
+)
+def test_a_bad_file_is_told(path, spoil, cause):
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(ValueError, match=cause):
+        load(path)
+
+
+def test_a_huge_file_is_refused_unread(path):
+    path.write_bytes(b"skfuzzyrec-model 1 %d %s\n" % (2**31, b"0" * 64))
+    os.truncate(path, 2**31 + 200)
+    with pytest.raises(ValueError, match="oversized"):
+        load(path)
+
+
+def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
+    before = path.read_bytes()
+    with pytest.raises(TypeError, match="cannot hold a SVR"):
+        save(NARXRegressor(SVR()), path)
+
+    def full(_):
+        raise OSError("disk full")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="disk full"):
+        save(NARXRegressor(), path)
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
