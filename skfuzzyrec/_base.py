@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._jit import Bools, Floats
 from ._networks.noise import Noise, silence
 from ._networks.recursion import Network, plant_values
 from ._records.fill import Moments, complete_rows
 from ._records.tables import Table, read_target, read_weights
-from ._sklearn import Trainable, fitting
+from ._sklearn import Trainable, fitting, read_columns
 from ._training.candidates import Candidate, Propose
 from ._training.linear import Linear
 from ._training.samples import Progress, Samples
@@ -87,10 +86,7 @@ class NetworkRegressor(RegressorMixin, Trainable):
 
     def _read(self, X: Any, reset: bool = False) -> tuple[Table, Floats, bool]:
         """Return X as a table and as a matrix, and whether that is free of NaN."""
-        if not reset:
-            check_is_fitted(self, "_net_")
-        table = Table(X)
-        validate_data(self, X if table.library else table.data, reset=reset, skip_check_array=True)
+        table = read_columns(self, X, reset)
         return table, table.floats(), not table.has_gaps
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Samples:
@@ -98,17 +94,16 @@ class NetworkRegressor(RegressorMixin, Trainable):
         Y, self._y_labels_, self._flat_ = read_target(y, table)
         weight, complete = read_weights(sample_weight, table), complete_rows(X, Y)
         self.n_incomplete_ = int(np.count_nonzero(~complete))
-        self._rows_ = np.flatnonzero(complete & (weight > 0))
-        if not len(self._rows_):
+        rows = np.flatnonzero(complete & (weight > 0))
+        if not len(rows):
             empty = [table.labels[j] for j in np.flatnonzero(np.isnan(X).all(axis=0))]
             cause = f"columns {empty} hold nothing else" if empty else "in X or in y"
             raise ValueError(f"Every row with a positive weight holds a NaN: {cause}.")
-        return Samples(X, Y, weight, np.arange(len(X)) > 0).take(self._rows_)
+        return Samples(X, Y, weight, np.arange(len(X)) > 0, np.arange(len(X))).take(rows)
 
     def _keep(self, net: Network, linear: Linear, noise: Noise | None = None) -> None:
         self._net_, self._moments_ = net, linear.moments
         self._noise_ = noise or silence(len(linear.y_std))
-        vars(self).pop("_rows_", None)
 
     def _shaped(self, Y: Floats) -> Floats:
         return Y[:, 0] if self._flat_ else Y

@@ -66,7 +66,7 @@ def _correlate(
 
 def _whitened(x: Floats) -> Floats:
     """Return the innovations of an autoregression, since colour would void the test's level."""
-    order = min(8, np.count_nonzero(~np.isnan(x)) // 25)
+    order = min(8, int(np.count_nonzero(~np.isnan(x))) // 25)
     x = x - np.nanmean(x)
     past = np.lib.stride_tricks.sliding_window_view(np.append(np.full(order, np.nan), x), order + 1)
     known = past[~np.isnan(past).any(axis=1)][:50_000]
@@ -81,7 +81,7 @@ def _tamed(x: Floats) -> Floats:
 
 
 def _varies(x: Floats, size: float) -> bool:
-    return np.count_nonzero(~np.isnan(x)) > 2 and bool(np.nanstd(x) > 1e-9 * size)
+    return bool(np.count_nonzero(~np.isnan(x)) > 2 and np.nanstd(x) > 1e-9 * size)
 
 
 def residual_tests(
@@ -108,6 +108,7 @@ def residual_tests(
         ]
     for kind, name, now, then, own in pairs:
         if _varies(fresh := _whitened(then), np.nanmax(np.abs(then))):
-            pair = map(_tamed, (now, fresh)) if kind == "nonlinearity" else (now, fresh)
-            tests.append(_correlate(kind, output, name, *pair, own))
+            if kind == "nonlinearity":
+                now, fresh = _tamed(now), _tamed(fresh)
+            tests.append(_correlate(kind, output, name, now, fresh, own))
     return tests

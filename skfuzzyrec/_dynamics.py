@@ -41,7 +41,7 @@ class Dynamics(NamedTuple):
     """Everything that running a model takes. Features and outputs are in the user's units."""
 
     layout: Layout
-    plant: Network | Any  # one of our networks, or any fitted regressor
+    plant: Any  # one of our networks, or any fitted regressor
     noise: Noise
     moments: Moments
     last_errors: Floats  # beside the layout's history
@@ -236,9 +236,8 @@ class Dynamics(NamedTuple):
 
     def _wild(self, predicted: Floats) -> Bools:
         mean, spread = self.output_moments
-        limit = np.where(
-            np.isin(np.arange(len(mean)), self.feedback[:, 1]), _RUNAWAY * spread, np.inf
-        )
+        limit, fed = np.full(len(mean), np.inf), self.feedback[:, 1]
+        limit[fed] = _RUNAWAY * spread[fed]
         return ~(np.abs(predicted - mean) <= limit).all(axis=1)
 
     def _run_foreign(self, course: Course) -> Floats:

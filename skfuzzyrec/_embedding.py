@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ._jit import Floats
 from ._records.fill import incomplete_rows, moments
 from ._records.layout import Layout, Record, learn_layout
 from ._records.tables import Table, read_target
-from ._sklearn import fitting, input_names, one_of
+from ._sklearn import fitting, input_names, one_of, read_columns
 
 STRUCTURE = ("output", "output_lags", "input_lags", "delay", "group", "time")
 _GLIMPSE = 10_000
@@ -24,17 +24,10 @@ class Lagged(BaseEstimator):
 
     def _learn(self, X: Any, y: Any, **parameters: Any) -> tuple[Table, Record, Floats | None]:
         """Learn the layout; return X, its record, and y in the record's order."""
-        table = Table(X)
-        validate_data(self, X if table.library else table.data, skip_check_array=True)
+        table = read_columns(self, X, reset=True)
         Y, y_labels, flat = (None, None, True) if y is None else read_target(y, table)
         self._layout_, record = learn_layout(table, Y, y_labels, flat, **parameters)
         return table, record, (None if Y is None else record.arranged(Y))
-
-    def _table(self, X: Any) -> Table:
-        check_is_fitted(self)
-        table = Table(X)
-        validate_data(self, X if table.library else table.data, reset=False, skip_check_array=True)
-        return table
 
     @property
     def output_lags_(self) -> dict[Any, list[int]]:
@@ -99,7 +92,7 @@ class _Embedding(TransformerMixin, Lagged):
         ndarray of shape (n_samples, n_features_out)
             NaN where a lag reaches a missing sample, or past the start of a run.
         """
-        table = self._table(X)
+        table = read_columns(self, X)
         return self._features(self._layout_.read(table)[0])
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
-Bools = NDArray[np.bool_]
+Bools = Any  # a boolean array; numpy types reductions along an axis too loosely to say so
 
 # numba's cache misses an edit to a callee in another file, so the cache's name
 # carries a checksum of every file that holds compiled code.
@@ -26,11 +26,12 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+INLINED: Any = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a function that only compiled code calls."""
-    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return numba.njit(function, **INLINED)
 
 
 def compiled(function: Callable[..., Any]) -> Any:

@@ -20,7 +20,7 @@ from ._training.linear import Linear, fit_linear, unit_frame
 from ._training.newton import check_size
 from ._training.objective import Prior
 from ._training.samples import Progress, Samples
-from ._training.starts import count_weights, start_perceptron
+from ._training.starts import count_weights, soften, start_perceptron
 
 _NEWTON_WEIGHTS = 1200
 _MAX_WEIGHTS = 10**8
@@ -103,6 +103,9 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
     True
     """
 
+    _learner_: online.Learner
+    loss_curve_: list[float]
+    n_iter_: int
     _parameter_constraints = {
         "hidden_layer_sizes": [AUTO, count_from(1), "array-like"],
         "activation": [one_of(*_AMPLITUDES)],
@@ -210,7 +213,7 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         self.n_incomplete_ += len(X) - len(rows)
         return self
 
-    def with_slopes(self, slopes: ArrayLike) -> Self:
+    def with_slopes(self, slopes: Any) -> Self:
         """Return the isomorphic network that has other slopes.
 
         By equation (5), it predicts the same and goes on learning the same in `partial_fit`:
@@ -228,7 +231,7 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
             A fitted copy.
         """
         n = sum(map(len, self.slopes_))
-        values = np.hstack(slopes if np.iterable(slopes) else [slopes])  # type: ignore[arg-type]
+        values = np.hstack([*slopes] if np.iterable(slopes) else [slopes])
         if len(values) not in (1, n) or not np.all((values > 0) & (values < np.inf)):
             raise ValueError(f"slopes must be one positive number, or {n} of them; got {slopes!r}.")
         twin, wanted = copy.deepcopy(self), np.ones(len(self._net_.slopes))
@@ -355,13 +358,13 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         if self.standardize:
             net.frame.y_scale[:] = 0  # nothing is known yet
             learner = learner._replace(running=np.zeros(1 + table.n_columns + Y.shape[1]))
+        self.n_incomplete_ = 0
         self._begin(net, learner, blank)
         return self.partial_fit(X, y, sample_weight)
 
     def _begin(self, net: Perceptron, learner: online.Learner, linear: Linear) -> None:
         self._learner_, self.loss_curve_, self.validation_scores_ = learner, [], None
         self.slope_curve_, self.n_iter_ = net.slopes[None, : net.n_slopes].copy(), 0
-        vars(self).setdefault("n_incomplete_", 0)
         self._keep(net, linear)
 
     def _proposer(self, samples: Samples, linear: Linear, feedback: Ints) -> Propose | None:
@@ -374,6 +377,9 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
             net, prior, learner = self._start(
                 linear, min(draw.n_units, widest), draw.whitening, rng
             )
+            if draw.gentle:
+                soften(net, prior)
+            online.train_rows(net, learner, *excerpt[:3], rng.permutation(len(excerpt.X)))
             alpha = draw.alpha if self._alpha is None else self._alpha
             return Candidate(net, prior, len(net.theta), alpha, learner)
 

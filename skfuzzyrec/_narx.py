@@ -17,7 +17,7 @@ from ._neurofuzzy import SVRNeuroFuzzyRegressor
 from ._records.layout import Record
 from ._records.tables import Table, read_target, read_weights
 from ._scalers import fold, steps_of
-from ._sklearn import AUTO, REGRESSOR, Trainable, count_from, fitting
+from ._sklearn import AUTO, REGRESSOR, Trainable, count_from, fitting, read_columns
 
 _MAX_HISTORY = 10_000
 
@@ -260,7 +260,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         return Dynamics(self._layout_, plant, noise, self._moments_, self._last_errors_)
 
     def _read(self, X: Any) -> tuple[Table, Record]:
-        table = self._table(X)
+        table = read_columns(self, X)
         return table, self._layout_.read_outputs(table)[0]
 
     def _ahead(self, record: Record) -> Floats:

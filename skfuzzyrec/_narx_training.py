@@ -49,7 +49,7 @@ def prepare(
     signals = np.where(weight[:, None] > 0, layout.in_target_units(record.signals), np.nan)
     edges = np.flatnonzero(np.diff(weight > 0)) + 1
     record = record._replace(signals=signals, starts=np.union1d(record.starts, edges))
-    spikes = find_spikes(layout, record)
+    spikes: Bools = find_spikes(layout, record)
     signals[:, layout.outputs] = np.where(spikes, np.nan, signals[:, layout.outputs])
     Y = np.where(
         spikes.any(axis=1)[:, None], np.nan, signals[:, layout.outputs] if Y is None else Y

@@ -218,7 +218,7 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
             message = f"Training was still improving after max_iter={self.max_iter} steps."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         self.n_iter_ = max(self.n_iter_, 1)
-        self.support_, self.centers_ = self._rows_[support[kept]], samples.X[support[kept]]
+        self.support_, self.centers_ = samples.rows[support[kept]], samples.X[support[kept]]
         self._shares_ = point.net.mean_shares(samples.X)
         self._keep(point.net, linear, point.noise)
 
@@ -301,6 +301,6 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
         noise = (
             minimize(objective, self.max_iter, self.tol).noise if objective.noise.order else None
         )
-        self.support_, self.centers_ = self._rows_[candidate.note], candidate.net.centers()
+        self.support_, self.centers_ = samples.rows[candidate.note], candidate.net.centers()
         self.n_iter_, self._shares_ = 1, candidate.net.mean_shares(samples.X)
         self._keep(candidate.net, linear, noise)

@@ -1,4 +1,4 @@
-"""Everything that leans on private or experimental parts of scikit-learn."""
+"""The estimators' scikit-learn plumbing, and all use of its private or experimental parts."""
 
 import functools
 import threading
@@ -11,8 +11,10 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
-from sklearn.utils.validation import _check_feature_names_in
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
+
+from ._records.tables import Table
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -39,6 +41,21 @@ def count_from(lowest: int) -> Any:
 def learnt(estimator: Any) -> dict[str, Any]:
     """Return the attributes that a fit has set."""
     return {k: v for k, v in vars(estimator).items() if k.endswith("_") and not k.endswith("__")}
+
+
+def read_columns(estimator: Any, X: Any, reset: bool = False) -> Table:
+    """Return X as a table, and note its columns or check them against those of the fit."""
+    if not reset and not hasattr(estimator, "n_features_in_"):
+        check_is_fitted(estimator)
+    table, names = Table(X), getattr(estimator, "feature_names_in_", None)
+    usual = (
+        table.library is None if names is None else table.library and table.labels == names.tolist()
+    )
+    if reset or not usual or table.n_columns != estimator.n_features_in_:
+        validate_data(
+            estimator, X if table.library else table.data, reset=reset, skip_check_array=True
+        )
+    return table
 
 
 def fitting(fit: Method) -> Method:

@@ -21,7 +21,7 @@ class View(NamedTuple):
 
     model: Any
     regressor: Any  # the last step
-    plant: Network | Any  # one of our networks, or something with `predict`
+    plant: Any  # one of our networks, or something with `predict`
     moments: Moments | None
     features: list[str]
     outputs: list[str]
@@ -115,7 +115,7 @@ def _in_user_units(
     if units is not None:
         units = np.array([units[0] * gain[outputs], units[0] * offset[outputs] + units[1]])
         # NARXRegressor works in the target's units itself; an embedding does not.
-        own = np.array([[1.0], [0.0]]) if wrapped else layout.units
+        own: Any = np.array([[1.0], [0.0]]) if wrapped else layout.units
         gain[outputs], offset[outputs] = 1 / own[0], -own[1] / own[0]
     names = getattr(model, "feature_names_in_", None)
     if before and names is not None:

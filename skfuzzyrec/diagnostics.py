@@ -207,12 +207,9 @@ def validate(
     tests = _tests(
         view.outputs, Y, residuals, inputs, record.starts, n_lags, min(1, layout.lags.lag.min())
     )
+    ours, held, linear = np.moveaxis(np.reshape(errors, (len(kept), 3, Y.shape[1])), 1, 0)
     return ValidationReport(
-        view.outputs,
-        kept,
-        *np.moveaxis(np.reshape(errors, (len(kept), 3, -1)), 1, 0),
-        record.restored(residuals),
-        tests,
+        view.outputs, kept, ours, held, linear, record.restored(residuals), tests
     )
 
 
@@ -228,8 +225,10 @@ def _validate_rows(view: View, X: Any, y: Any, n_lags: int) -> ValidationReport:
     tests = _tests(outputs, Y, residuals, inputs, np.zeros(1, np.int64), n_lags, 0)
     features, Y = features[complete], Y[complete]
     linear = plant_values(linear_network(fit_linear(features, Y, np.ones(len(Y)))), features)
-    errors = (_rmse(e)[None] for e in (residuals[complete], np.diff(Y, axis=0), Y - linear))
-    return ValidationReport(outputs, [1], *errors, residuals, tests)
+    ours, held, rival = (
+        _rmse(e)[None] for e in (residuals[complete], np.diff(Y, axis=0), Y - linear)
+    )
+    return ValidationReport(outputs, [1], ours, held, rival, residuals, tests)
 
 
 def _tests(

@@ -135,10 +135,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         size = os.fstat(file.fileno()).st_size - len(header)
         if not fields or size < int(fields[1]):
             raise ValueError(f"{path} is truncated.")
-        if size > min(int(fields[1]), MAX_BYTES):
-            raise ValueError(
-                f"{path} is oversized: {size} bytes, where at most {min(int(fields[1]), MAX_BYTES)} belong."
-            )
+        if size > (limit := min(int(fields[1]), MAX_BYTES)):
+            raise ValueError(f"{path} is oversized: {size} bytes, where at most {limit} belong.")
         body = file.read(size)
     if _digest(body) != fields[2]:
         raise ValueError(f"{path} is damaged: its checksum is wrong.")
@@ -170,7 +168,7 @@ def _unsupported(value: Any) -> TypeError:
 
 
 def _encode(value: Any) -> Any:
-    """Return JSON data, where every value but a plain scalar is a list that starts with its type."""
+    """Return JSON data: a plain scalar, or a list that starts with the value's type."""
     name = type(value).__name__
     if isinstance(value, np.generic):
         return _encode(value.item())

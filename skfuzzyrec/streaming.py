@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._jit import Floats, Ints, compiled, specialized
-from ._mlp import AdaptiveSlopeMLPRegressor
 from ._networks.frame import INPUT
 from ._networks.noise import PAST, Noise, basis
+from ._networks.perceptron import Perceptron
 from ._networks.recursion import Network, evaluate
 from ._records.tables import Table
 from ._training import online
@@ -110,9 +110,7 @@ class Stream:
         view = view_of(model)
         dynamics, self._learner = view.dynamic(), None
         if adapt:
-            if not isinstance(view.regressor, AdaptiveSlopeMLPRegressor) or not isinstance(
-                view.plant, Network
-            ):
+            if not isinstance(view.plant, Perceptron):
                 raise TypeError("Only an AdaptiveSlopeMLPRegressor can adapt in a stream.")
             net, self._learner = online.copied(view.plant, view.regressor._learner_)
             dynamics = dynamics._replace(plant=net)
@@ -150,6 +148,9 @@ class Stream:
         """
         if self._plain and type(sample) is np.ndarray and sample.shape == self._shape:
             self._sample[:] = sample
+        elif self._plain and type(sample) is dict and self._places.keys() <= sample.keys():
+            for label, place in self._places.items():
+                self._sample[place] = sample[label]
         else:
             self._receive(sample, upcoming)
         if self._advance() or self._foreign:
@@ -187,6 +188,7 @@ class Stream:
             self._port[_FEATURES, :n_features],
         )
         self._prediction, self._shape = self._port[_PREDICTION, :n_outputs], (layout.n_columns,)
+        self._places = dict(zip(layout.labels, layout.columns.tolist(), strict=True))
         self._plain = self._learner is None and layout.lags.lag.min() > 0 and not layout.converts
 
     def _receive(self, sample: Any, upcoming: Any) -> None:

@@ -24,12 +24,16 @@ class Frame(NamedTuple):
     y_scale: Floats
 
 
+def aligned_zeros(n_rows: int, width: int) -> Floats:
+    """Return zeros that start on a cache line: a vector that straddles two is slower."""
+    memory = np.zeros(n_rows * width + WIDTH)
+    start = -memory.__array_interface__["data"][0] // 8 % WIDTH
+    return memory[start : start + n_rows * width].reshape(n_rows, width)
+
+
 def scratch(n_rows: int, width: int) -> Floats:
     """Return zeroed scratch rows, with room for a whole vector past any position."""
-    width = (width // WIDTH + 2) * WIDTH
-    memory = np.zeros((FREE + n_rows) * width + WIDTH)
-    start = -memory.ctypes.data // 8 % WIDTH  # a vector that straddles cache lines is slower
-    return memory[start : start + (FREE + n_rows) * width].reshape(-1, width)
+    return aligned_zeros(FREE + n_rows, (width // WIDTH + 2) * WIDTH)
 
 
 @inlined

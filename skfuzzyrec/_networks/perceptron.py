@@ -97,7 +97,8 @@ def row(layer: int, kind: int) -> int:
 
 
 @inlined
-def _activate(a: float, x: Lanes) -> Lanes:
+def activate(a: float, x: Lanes) -> Lanes:
+    """Return the output of a neuron of amplitude a."""
     return (1.0 - a) + a * _tanh(a * x)
 
 
@@ -120,7 +121,7 @@ def value(net: Perceptron, work: Floats) -> None:
                 summed += work[below, j] * load(net.theta, at + (j + 1) * n + b, n - b)
             steep = summed * load(net.slopes, neuron + b, n - b)
             store(work[row(layer, NET)], b, WIDTH, summed)
-            store(work[row(layer, ACTIVITY)], b, WIDTH, _activate(net.amplitude, steep))
+            store(work[row(layer, ACTIVITY)], b, WIDTH, activate(net.amplitude, steep))
         at, neuron, below = at + (n_in + 1) * n, neuron + n, row(layer, ACTIVITY)
     n = net.sizes[depth]
     for o in range(n_out):
@@ -128,7 +129,7 @@ def value(net: Perceptron, work: Floats) -> None:
         out += dot(net.theta, weights + o * n, work[below], 0, n)
         if net.squashed:
             work[row(depth, NET), o] = out
-            out = total(_activate(net.amplitude, fill(out * net.slopes[neuron + o]))) / WIDTH
+            out = total(activate(net.amplitude, fill(out * net.slopes[neuron + o]))) / WIDTH
         work[OUTPUT, o] = out
 
 

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from .._jit import Floats, Ints, compiled, inlined
+from .._jit import INLINED, Floats, Ints, compiled, inlined
 from . import perceptron, rules
+from .batch import forward_rows
 from .frame import INPUT, OUTPUT, SEED, add_scaled, input_slope, put_scaled, to_coordinates
 from .noise import BASIS, PAST, Noise, basis
 
@@ -53,7 +54,7 @@ def _either(name: str) -> Any:
     def generic(*args: Any) -> None:
         raise TypeError("Only compiled code calls this.")
 
-    @overload(generic, jit_options={"forceinline": True, "_nrt": False}, strict=False)
+    @overload(generic, jit_options=INLINED, strict=False)
     def resolve(*args: Any) -> Any:
         own = getattr(rules if args[0].instance_class is rules.Rules else perceptron, name)
         return lambda *args: own(*args)
@@ -157,7 +158,10 @@ def _evaluate_rows(net: Network, X: Floats, work: Floats, out: Floats) -> None:
 def plant_values(net: Network, X: Floats) -> Floats:
     """Return f of each row on its own."""
     out = np.empty((len(X), len(net.frame.y_scale)))
-    _evaluate_rows(net, X, net.scratch(), out)
+    if isinstance(net, perceptron.Perceptron):
+        forward_rows(net, X, out)
+    else:
+        _evaluate_rows(net, X, net.scratch(), out)
     return out
 
 

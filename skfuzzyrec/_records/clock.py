@@ -70,7 +70,7 @@ class Runs(NamedTuple):
 
 def find_runs(table: Table, group: int | None, time: int | str | None, known: Clock | None) -> Runs:
     """Find the runs; `known` is the training record's clock, once there is one."""
-    source = table.column(time) if isinstance(time, int) else table.index if time else None
+    source: Any = table.column(time) if isinstance(time, int) else table.index if time else None
     outer = [] if group is None else [table.column(group)]
     if getattr(source, "nlevels", 1) > 1:  # the last level is time; the others name experiments
         *levels, source = (source.get_level_values(i) for i in range(source.nlevels))
@@ -163,9 +163,9 @@ def _group_rows(columns: list[Any], n_rows: int) -> tuple[Ints | None, Ints]:
     codes = np.zeros(n_rows, dtype=np.int64)
     for column in columns:
         labels = np.asarray(column)
-        missing = (
-            column.isna() if hasattr(column, "isna") else (labels != labels) | (labels == None)
-        )  # noqa: E711
+        missing = column.isna() if hasattr(column, "isna") else labels != labels
+        if labels.dtype == object and not np.any(missing):
+            missing = [label is None for label in labels]
         if np.any(missing):
             raise ValueError(f"The group of row {np.argmax(missing)} is missing.")
         own = np.unique(

@@ -37,9 +37,15 @@ class Lags(NamedTuple):
     def table(self, signals: Floats, starts: Ints) -> Floats:
         """Return the features of every row; NaN where a lag reaches before the row's run."""
         out = np.empty((len(signals), len(self.lag)))
-        offsets = self.signal - self.lag * signals.shape[1]
-        bounds = np.append(starts, len(signals))
-        _gather(signals.ravel(), signals.shape[1], bounds, self.lag, offsets, self.longest, out)
+        by_column = signals.flags.f_contiguous
+        row_step, signal_step = (1, len(signals)) if by_column else (signals.shape[1], 1)
+        flat = signals.ravel("F" if by_column else "C").view()
+        flat.flags.writeable = False  # one compiled version serves both kinds of array
+        offsets, bounds = (
+            self.signal * signal_step - self.lag * row_step,
+            np.append(starts, len(signals)),
+        )
+        _gather(flat, row_step, bounds, self.lag, offsets, self.longest, out)
         return out
 
 
@@ -48,13 +54,15 @@ def _gather(
     flat: Floats, width: int, bounds: Ints, lags: Ints, offsets: Ints, longest: int, out: Floats
 ) -> None:
     for run in range(len(bounds) - 1):
-        for row in range(bounds[run], bounds[run + 1]):
-            depth = row - bounds[run]
+        ready = min(bounds[run] + longest, bounds[run + 1])
+        for row in range(bounds[run], ready):
             for j in range(len(lags)):
-                known = depth >= longest or depth >= lags[j]
-                out[np.uint64(row), j] = (
-                    flat[np.uint64(row * width + offsets[j])] if known else np.nan
+                out[row, j] = (
+                    flat[row * width + offsets[j]] if row - bounds[run] >= lags[j] else np.nan
                 )
+        for row in range(ready, bounds[run + 1]):
+            for j in range(len(lags)):
+                out[np.uint64(row), j] = flat[np.uint64(row * width + offsets[j])]
 
 
 def expand(spec: Any, first: int, parameter: str) -> list[int]:

@@ -70,7 +70,7 @@ class Layout(NamedTuple):
     @property
     def inputs(self) -> Ints:
         """The signals that are not outputs."""
-        return np.setdiff1d(np.arange(len(self.columns)), self.outputs)
+        return np.flatnonzero(np.bincount(self.outputs, minlength=len(self.columns)) == 0)
 
     @property
     def converts(self) -> bool:
@@ -102,7 +102,7 @@ class Layout(NamedTuple):
         """Read a record, with the training record's end before it if it continues that."""
         runs = find_runs(table, self.group, self.time, self.clock)
         check_gaps(runs, table.n_rows, self.lags.longest)
-        signals = table.floats(self.columns.tolist())
+        signals = table.signals(self.columns.tolist())
         record = _record(self.in_target_units(signals) if convert else signals, runs)
         if not runs.clock.continues(self.clock):
             return record, runs.clock
@@ -218,12 +218,20 @@ def learn_layout(
     lags = Lags.of(per_signal)  # type: ignore[arg-type]
     _check_length(lags, record, runs)
     history = record.signals[record.tail(lags.longest)].copy()
-    places = np.array(columns), labels, np.array(outputs, dtype=np.int64)
-    units = output_units(signals[:, outputs], Y)
-    copied = any(per_signal[s] and min(per_signal[s]) > 0 for s in leaks if s not in outputs)
-    source = group, time, runs.clock, table.library, history, table.n_columns
     return Layout(
-        *places, lags, *source, units, len(outputs) == 1 if Y is None else flat, copied
+        columns=np.array(columns),
+        labels=labels,
+        outputs=np.array(outputs, dtype=np.int64),
+        lags=lags,
+        group=group,
+        time=time,
+        clock=runs.clock,
+        library=table.library,
+        history=history,
+        n_columns=table.n_columns,
+        units=output_units(signals[:, outputs], Y),
+        flat=len(outputs) == 1 if Y is None else flat,
+        copies=any(min(per_signal[s], default=0) > 0 for s in leaks if s not in outputs),
     ), record
 
 

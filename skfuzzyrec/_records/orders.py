@@ -40,8 +40,7 @@ def choose_lags(
         ]
     criterion = _Criterion(signals, starts, outputs, options)
     chosen = {
-        s: max(own, key=lambda o: (len(expand(*o, "lags")), -abs(o[1] - 1)))
-        for s, own in options.items()
+        s: max(own, key=lambda o: (len(_lags(o)), -abs(o[1] - 1))) for s, own in options.items()
     }
     for _ in range(2):
         for s in reversed(options):
@@ -49,13 +48,15 @@ def choose_lags(
     return chosen
 
 
+def _lags(option: tuple[Any, Any]) -> list[int]:
+    return expand(option[0], option[1], "Each of output_lags and input_lags")
+
+
 class _Criterion:
     """The criterion of any choice among the options, from one covariance matrix."""
 
     def __init__(self, signals: Floats, starts: Ints, outputs: list[int], options: dict) -> None:
-        reach = {
-            s: sorted({k for o in own for k in expand(*o, "lags")}) for s, own in options.items()
-        }
+        reach = {s: sorted({k for o in own for k in _lags(o)}) for s, own in options.items()}
         lags = Lags.of(reach)  # type: ignore[arg-type]
         table = np.hstack([lags.table(signals, starts), signals[:, outputs]])
         table = np.delete(table, incomplete_rows(table), axis=0)
@@ -72,7 +73,7 @@ class _Criterion:
         self.place = {pair: i for i, pair in enumerate(zip(*map(list, lags), strict=True))}
 
     def __call__(self, choice: dict[int, tuple[Any, Any]]) -> float:
-        bumps = [self.place[s, k] for s, option in choice.items() for k in expand(*option, "lags")]
+        bumps = [self.place[s, k] for s, option in choice.items() for k in _lags(option)]
         plain = [i + len(self.covariance) // 2 for i in bumps]
         used = plain + bumps
         factor = np.linalg.cholesky(self.covariance[np.ix_(used, used)])

@@ -1,6 +1,7 @@
 """Reading the user's arrays and data frames, and labelling results like them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -32,7 +33,7 @@ class Table:
         if not self.n_rows or not self.n_columns:
             raise ValueError(f"{role} is empty: its shape is {self.data.shape}.")
 
-    @property
+    @cached_property
     def labels(self) -> list[Any]:
         """The columns' own labels, or x0, x1, ... for an array."""
         return list(self.data.columns) if self.library else default_names(self.n_columns)
@@ -52,10 +53,15 @@ class Table:
 
     def floats(self, positions: Sequence[int] | None = None) -> Floats:
         """Return columns as a C-ordered float64 matrix, which callers must not write to."""
+        return np.require(self.signals(positions), requirements=["C", "W"])
+
+    def signals(self, positions: Sequence[int] | None = None) -> Floats:
+        """Do `floats`, in whichever memory order saves a copy."""
         wanted = range(self.n_columns) if positions is None else positions
-        if self.library is None and self.data.dtype.kind in "biuf":
-            whole = positions is None or list(wanted) == list(range(self.n_columns))
-            values = np.require(self.data if whole else self.data[:, wanted], np.float64, "CW")
+        plain = self.library == "pandas" and all(kind == np.float64 for kind in self.data.dtypes)
+        if plain or (self.library is None and self.data.dtype.kind in "biuf"):
+            values = self.data.to_numpy() if plain else self.data.astype(np.float64, copy=False)
+            values = values if list(wanted) == list(range(self.n_columns)) else values[:, wanted]
         else:
             values = np.column_stack([self._numbers(j) for j in wanted])
         self.has_gaps = not np.isfinite(values).all()

@@ -16,7 +16,7 @@ from .stretches import Stretches, Trial
 class Candidate(NamedTuple):
     """A network, how to train it, and how it has done."""
 
-    net: Network
+    net: Any  # either kind of network
     prior: Prior
     n_free: int
     alpha: float
@@ -40,7 +40,7 @@ class Candidate(NamedTuple):
     def linear_only(self) -> "Candidate":
         """Return it as the linear model, with nothing else left to train."""
         net = self.net._replace(theta=self.net.theta.copy())
-        net.split()[1][:] = 0
+        net.split()[0][:], net.split()[1][:] = net.split(self.prior.mean)[0], 0
         return self._replace(net=net, n_free=net.split()[0].size)
 
     def imitating(self, trial: Trial) -> "Candidate":
@@ -63,6 +63,7 @@ class Draw(NamedTuple):
     n_units: int
     whitening: float
     alpha: float
+    gentle: bool = False  # broad units with large weights: nearly polynomial, so it extrapolates
 
 
 # An estimator's way of starting a network; it overrides whatever its parameters fix.
@@ -78,7 +79,7 @@ class Curriculum:
     """Trains on ever longer windows, and last at the horizon of use."""
 
     def __init__(self, data: Stretches, horizon: int | None, staged: bool = True) -> None:
-        self.data, self.final = data, data.ahead(horizon)
+        self.data, self.horizon, self.final = data, horizon, data.ahead(horizon)
         self.longest = int(self.final.course.depth.max()) + 1
         lengths = [n for n in (1, 8, 40, 200, 1000, 5000) if n == 1 or 3 * n < self.longest]
         self.stages = {n: data.pieces(n) for n in lengths if staged}
@@ -88,11 +89,17 @@ class Curriculum:
         return patience * (10 * len(self.stages) + 25 * len(self.final.weight) / len(self.data.Y))
 
     def train(
-        self, candidate: Candidate, held: Bools, patience: float = 1.0, skip: int = 0
+        self,
+        candidate: Candidate,
+        held: Bools,
+        patience: float = 1.0,
+        skip: int = 0,
+        slack: float = 0.0,
     ) -> Candidate:
         """Return the candidate at its best on the `held` rows, which it does not learn from.
 
-        The first `skip` stages are left out.
+        The first `skip` stages are left out. A later network is preferred if its log error
+        is within `slack` of the best.
         """
         training, judging = self.final.only(~held), self.final.only(held)
         losses = list(candidate.losses)
@@ -117,4 +124,5 @@ class Curriculum:
             candidate = min(checkpoints, key=lambda c: c.seen)  # a later stage lost its stability
         steps = newton_steps(candidate.objective(training), int(25 * patience), 1e-3 / patience)
         checkpoints += (assessed(point.net, point.predicted) for point in steps)
-        return min(checkpoints, key=lambda c: c.held_out)
+        best = min(c.held_out for c in checkpoints)
+        return next(c for c in reversed(checkpoints) if c.held_out <= best + slack)

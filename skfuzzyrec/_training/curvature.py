@@ -22,7 +22,9 @@ from .._records.fill import blocks
 class NoiseCurvature:
     """Accumulates S over blocks of first-order sensitivities, for fully measured windows."""
 
-    def __init__(self, noise: Noise, errors: Floats, depth: Ints, forcing: Floats, size: int):
+    def __init__(
+        self, noise: Noise, errors: Floats, depth: Ints, forcing: Floats, size: int
+    ) -> None:
         self.noise, self.errors, self.depth = noise, errors, depth
         self.matrix = np.zeros((size, size))
         self.adjoints = forcing.T.copy()

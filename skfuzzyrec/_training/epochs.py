@@ -1,5 +1,6 @@
 """Batch training of a perceptron: passes of the per-sample rule, then Newton steps."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from .._networks.perceptron import Perceptron
 from .._networks.recursion import plant_values
 from .evidence import tuning_steps
 from .newton import newton_steps
-from .objective import Prior
+from .objective import Objective, Point, Prior
 from .online import Learner, copied, train_rows
 from .samples import Progress, Samples
 
@@ -42,7 +43,7 @@ class Curves:
         if self.held_out is None:
             self._errors.append(loss)
             return True
-        X, Y, weight, _ = self.held_out
+        X, Y, weight = self.held_out[:3]
         squares = weight @ (Y - plant_values(net, X)) ** 2
         spread = weight @ (Y - np.average(Y, axis=0, weights=weight)) ** 2
         self._errors.append(np.mean(squares / np.where(spread > 0, spread, 1)))
@@ -65,7 +66,7 @@ def run_epochs(
     progress: Progress,
 ) -> tuple[Perceptron, Learner, Curves]:
     """Pass over the rows until the error stalls."""
-    (X, Y, weight, _), curves, best = samples, Curves(held_out), copied(net, learner)
+    (X, Y, weight), curves, best = samples[:3], Curves(held_out), copied(net, learner)
     for _ in progress(range(schedule.max_passes), "passes", schedule.max_passes):
         order = rng.permutation(len(X)) if schedule.shuffle else np.arange(len(X))
         errors = train_rows(net, learner, X, Y, weight, order)
@@ -92,8 +93,7 @@ def polish(
         net, prior, len(net.theta), alpha=0.3 if alpha is None else alpha, first_damping=10.0
     )
 
-    def steps():
-        tuned = objective
+    def steps() -> Iterator[tuple[Objective, Point]]:
         for tuned, point in tuning_steps(objective, alpha, 6, 10, _CAUTION):
             yield tuned, point
         if excerpt is not samples:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -32,9 +32,9 @@ def weigh(objective: Objective, alpha: float | None = None) -> Evidence:
     right = descent + hessian @ offsets
     n = objective.n_scored * len(point.variance)
     squares = objective.n_scored * np.sum(1 - objective.floor / point.variance)
-    squares += offsets @ (right + descent)
+    squares += float(offsets @ (right + descent))
     coupling = np.column_stack([hessian[free][:, shrunk], right[free]])
-    eliminated = coupling
+    eliminated: Any = coupling
     if free.any():
         eliminated = solve(hessian[free][:, free], objective.penalty[free] + 1e-9, coupling)
     reduction = coupling.T @ eliminated
@@ -50,7 +50,7 @@ def weigh(objective: Objective, alpha: float | None = None) -> Evidence:
     optimum = np.empty(len(offsets))
     optimum[shrunk] = vectors @ weights[best]
     optimum[free] = eliminated[:, -1] - eliminated[:, :-1] @ optimum[shrunk]
-    changes = {"alpha": alpha}
+    changes: dict[str, Any] = {"alpha": alpha}
     if alpha is None:
         floor = strengths[best, 0] * (weights[best] @ weights[best]) / n * point.variance
         changes = {"alpha": strengths[best, 0] * n / left[best], "floor": floor}

@@ -3,12 +3,13 @@
 On a short record any one network is a gamble, while the median of several is dependable.
 So many are trained, each with some blocks held out, and the most typical of the best then
 learns their median, also over inputs that the record did not have. On a long record the
-best candidate just trains on.
+candidates race, and the winner trains on.
 """
 
 from itertools import islice, product
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from .._jit import Bools, Floats
 from .candidates import Candidate, Curriculum, Draw, Propose, log_error
@@ -23,15 +24,16 @@ _FOLDS = 4
 _MEMBERS = 4  # from each fold
 _WORK = 1.4e9  # for each thousand rows, in the units of `Candidate.cost`
 _SHORT_DRAWS = [Draw(*draw) for draw in product((3, 5, 8, 12), (0.0, 0.5, 1.0), (0.1, 0.5, 2.5))]
+_SHORT_DRAWS += [Draw(n, w, a, True) for n, w, a in product((4, 8), (0.0, 0.5, 1.0), (1.0, 10.0))]
 _LONG_DRAWS = [
-    Draw(12, 0.5, 0.1),
-    Draw(6, 1.0, 1.0),
+    Draw(12, 1.0, 0.1),
+    Draw(8, 0.5, 1.0, gentle=True),
+    Draw(6, 0.5, 1.0),
     Draw(20, 1.0, 0.1),
-    Draw(6, 0.0, 1.0),
-    Draw(12, 1.0, 1.0),
-    Draw(6, 0.5, 10.0),
-    Draw(20, 0.5, 1.0),
-    Draw(12, 0.0, 0.1),
+    Draw(12, 1.0, 1.0, gentle=True),
+    Draw(6, 1.0, 10.0),
+    Draw(6, 0.0, 1.0, gentle=True),
+    Draw(12, 0.0, 1.0),
 ]
 
 
@@ -51,19 +53,24 @@ def fit_for_horizon(
     school = Curriculum(data.excerpt(_SEARCH_ROWS), horizon)
     guard = Guard(school.data, linear)
     committee = len(data.Y) <= _SHORT and (n_candidates or _FOLDS) >= _FOLDS
-    folds = _folds(school.data)[: _FOLDS if committee else 1]
-    budget = _WORK * np.clip(len(data.Y) / 1000, 1, 3 if committee else 25)
+    folds = _folds(school.data) if committee else [_folds(school.data)[0] | _peaks(school.data)]
+    budget = _WORK * np.clip(len(data.Y) / 1000, 1, 3 if committee else 18)
     candidates = _draw(school, propose, budget, committee, n_candidates, rng)
 
     pools = [[school.train(plain, held)] for held in folds]
     for i, candidate in enumerate(progress(candidates, "candidates", len(candidates))):
         fold, skip = i % len(folds), int(committee and rng.randint(2))
         pools[fold].append(school.train(candidate, folds[fold], skip=skip))
-    members = [member for pool in pools for member in _best(pool, guard)] or [plain]
     if committee:
+        members = [
+            member for pool in pools for member in _best(pool, guard, (len(pool) + 1) // 3)
+        ] or [plain]
         finalists = _consensus(school, members, horizon, rng, progress)
     else:
-        finalists = [_train_on(members[0], data, horizon, budget if n_candidates is None else 0)]
+        members = _best(pools[0], guard, len(candidates)) or [plain]
+        finalists = [
+            _race(members, data, school, folds[0], 0 if n_candidates else budget, progress)
+        ]
     return next((c for c in finalists if guard.admits(c.net)), members[0])
 
 
@@ -72,6 +79,14 @@ def _folds(data: Stretches) -> list[Bools]:
     scored = np.cumsum(data.weight > 0)
     block = np.minimum(scored * 2 * _FOLDS // scored[-1], 2 * _FOLDS - 1)
     return [block % _FOLDS == fold for fold in reversed(range(_FOLDS))]
+
+
+def _peaks(data: Stretches) -> Bools:
+    """Mark the rows around the outputs' largest swings. Held out, they test extrapolation."""
+    known = data.Y[data.weight > 0]
+    swing = np.abs(data.Y - known.mean(axis=0)) / (known.std(axis=0) + 1e-300)
+    nearby = maximum_filter1d(np.round(swing.max(axis=1), 6) * (data.weight > 0), 31, origin=10)
+    return nearby > np.quantile(nearby, 0.93)
 
 
 def _draw(
@@ -94,19 +109,35 @@ def _draw(
     return candidates
 
 
-def _best(pool: list[Candidate], guard: Guard) -> list[Candidate]:
-    ranked = sorted(pool, key=lambda candidate: candidate.merit)
-    return list(
-        islice((c for c in ranked if guard.admits(c.net)), min(_MEMBERS, (len(pool) + 1) // 3 or 1))
-    )
+def _best(pool: list[Candidate], guard: Guard, n: int) -> list[Candidate]:
+    """Return the best that the guard admits: n of them, but from one to `_MEMBERS`."""
+    admitted = (c for c in sorted(pool, key=lambda c: c.merit) if guard.admits(c.net))
+    return list(islice(admitted, max(min(n, _MEMBERS), 1)))
 
 
-def _train_on(winner: Candidate, data: Stretches, horizon: int | None, budget: float) -> Candidate:
-    """Give the winner the whole record, but for a last tenth that says when to stop."""
-    school = Curriculum(data, horizon, staged=False)
-    patience = float(np.clip(budget / winner.cost(data) / school.n_steps(1), 0.4, 8))
+def _race(
+    members: list[Candidate],
+    data: Stretches,
+    school: Curriculum,
+    held: Bools,
+    budget: float,
+    progress: Progress,
+) -> Candidate:
+    """Train the members on, then the best of them on all the record but its last tenth."""
+
+    def trained(candidate: Candidate, lessons: Curriculum, held: Bools, work: float) -> Candidate:
+        patience = np.clip(work / candidate.cost(lessons.data) / lessons.n_steps(1), 0.4, 8)
+        return lessons.train(candidate, held, float(patience), slack=0.05)
+
+    if len(members) > 1:
+        heat = Curriculum(school.data, school.horizon, staged=False)
+        members = [
+            trained(c, heat, held, 0.2 * budget)
+            for c in progress(members, "finalists", len(members))
+        ]
     scored = np.cumsum(data.weight > 0)
-    return school.train(winner, scored > 0.9 * scored[-1], patience)
+    whole = Curriculum(data, school.horizon, staged=False)
+    return trained(min(members, key=lambda c: c.held_out), whole, scored > 0.9 * scored[-1], budget)
 
 
 def _consensus(

@@ -73,7 +73,7 @@ def _try_step(
         if len(rest):
             step[~held] = solve(hessian[np.ix_(~held, ~held)], ridge[~held], rest)
     promised = step @ (2 * descent - hessian @ step - objective.penalty * step)
-    return objective.at(point.offsets + step), promised
+    return objective.at(point.offsets + step), float(promised)
 
 
 def _factor(hessian: Floats, ridge: Floats) -> Floats | None:

@@ -9,7 +9,7 @@ from scipy.linalg.blas import dsyrk
 
 from .._jit import Floats
 from .._networks.noise import Noise, stable_fraction
-from .._networks.recursion import Course, Network, n_weights, run, sensitivities
+from .._networks.recursion import Course, n_weights, run, sensitivities
 from .._networks.rules import Rules
 from .curvature import NoiseCurvature
 
@@ -27,7 +27,7 @@ class Point(NamedTuple):
     """A model, and how it does on the course."""
 
     offsets: Floats  # the free parameters' distance from the prior mean, in spreads
-    net: Network
+    net: Any  # of the objective's own kind
     noise: Noise
     predicted: Floats
     errors: Floats
@@ -44,7 +44,7 @@ class Objective:
     The free parameters are the noise weights, then the first `n_free` of the network's.
     """
 
-    net: Network
+    net: Any  # either kind of network
     noise: Noise
     prior: Prior
     course: Course

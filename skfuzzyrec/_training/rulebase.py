@@ -129,11 +129,12 @@ def random_rules(
     premises /= np.sqrt(np.where(variance > 0, variance, np.inf))
     spacing = spacings(linear, design.spacing)[1]
     if design.spacing is None:
-        spacing = spacing * rng.choice([0.7, 1.2, 2.0])
+        spacing = spacing * (2.5 if draw.gentle else rng.choice([0.7, 1.2, 2.0]))
     some = np.sort(rng.permutation(len(vectors))[: max(len(vectors) // 2, design.max_rules)])
     points = rounded((vectors[some] - linear.frame.center) @ premises)
     kept = some[thin(points, spacing, design.max_rules)]
     net, prior = start_rules(
         linear, premises, vectors[kept], spacing, design.sloped, draw.whitening
     )
+    net.split(prior.spread)[1][:] *= 30 if draw.gentle else 1
     return net, prior, kept

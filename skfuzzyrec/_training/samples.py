@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._jit import Bools, Floats
+from .._jit import Bools, Floats, Ints
 from .._networks.noise import Noise, silence
 from .._networks.recursion import Course, Network, windows
 from .objective import Objective, Prior
@@ -21,6 +21,7 @@ class Samples(NamedTuple):
     Y: Floats
     weight: Floats
     follows: Bools
+    rows: Ints  # each row's position in the user's X
 
     def take(self, rows: np.ndarray) -> "Samples":
         """Return the rows at these increasing positions, with weights that average one."""
@@ -28,7 +29,7 @@ class Samples(NamedTuple):
             return self._replace(weight=self.weight / self.weight.mean())
         follows = self.follows[rows] & (np.diff(rows, prepend=-2) == 1)
         weight = self.weight[rows]
-        return Samples(self.X[rows], self.Y[rows], weight / weight.mean(), follows)
+        return Samples(self.X[rows], self.Y[rows], weight / weight.mean(), follows, self.rows[rows])
 
     def excerpt(self, size: int) -> "Samples":
         """Return at most about `size` rows, in stretches spread over the record."""
@@ -49,7 +50,9 @@ class Samples(NamedTuple):
         """Return an objective that was tuned on an excerpt, on all these rows."""
         floor = objective.floor * objective.n_scored / len(self.X)
         parts = objective.net, objective.prior, objective.n_free, objective.noise
-        return self.objective(*parts, alpha=objective.alpha, floor=floor, exact=exact)
+        return self.objective(
+            *parts, alpha=objective.alpha, floor=floor, exact=exact, first_damping=1e-3
+        )
 
 
 def chained_course(X: Floats, follows: Bools, measured: Floats) -> Course:

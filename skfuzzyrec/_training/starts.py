@@ -86,6 +86,14 @@ def start_perceptron(
     return net._replace(theta=prior.mean + 0.7 * noise), prior
 
 
+def soften(net: Perceptron, prior: Prior) -> None:
+    """Move a new perceptron, in place, to where its neurons bend only a little."""
+    net.split()[2][0][1:] *= 0.3
+    net.split(prior.spread)[2][0][1:] *= 0.3
+    net.split(prior.spread)[1][:] *= 300
+    prior.shrunk[:] *= 30
+
+
 def count_weights(sizes: Sequence[int] | np.ndarray, n_linear: int) -> int:
     """Return the length of a perceptron's theta."""
     hidden = sum((int(a) + 1) * int(b) for a, b in zip(sizes[:-2], sizes[1:-1], strict=True))
