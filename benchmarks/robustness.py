@@ -131,7 +131,7 @@ def spoilt(train: pd.DataFrame, fault: str, seed: int) -> pd.DataFrame:
 
 
 def dirty(folder: Path) -> list[dict[str, object]]:
-    """The rise in the error on clean test data, as the median of five seeds."""
+    """Measure the rise in the error on clean test data, as the median of five seeds."""
     rows = []
     for record in "cascaded_tanks", "dc_motor_generator":
         train, (test,) = load(record, folder)
@@ -171,7 +171,7 @@ def _coverage(intervals: PredictionIntervals, test: object, y: np.ndarray) -> li
 
 
 def coverage(folder: Path) -> list[dict[str, object]]:
-    """The share inside nominal 90% intervals of the default one-step model."""
+    """Measure the share inside nominal 90% intervals of the default one-step model."""
     shares = {}
     for p in 0.5, 0.8, 1.0:
         results = []

@@ -83,7 +83,8 @@ def scale() -> list[dict[str, object]]:
 def start_up() -> list[dict[str, object]]:
     """Import and a first small fit, above the import of SVR."""
     base, rows = min(python("from sklearn.svm import SVR")[0] for _ in range(3)), []
-    data = "from skfuzzyrec import *; from skfuzzyrec.datasets import *; X = make_chan(200, random_state=0).record; "
+    data = "from skfuzzyrec import *; from skfuzzyrec.datasets import make_chan\n"
+    data += "X = make_chan(200, random_state=0).record\n"
     for name, fit in {
         "neuro-fuzzy": "SVRNeuroFuzzyRegressor().fit(NARXEmbedding().fit_transform(X), X[:, 0])",
         "MLP": "AdaptiveSlopeMLPRegressor().fit(NARXEmbedding().fit_transform(X), X[:, 0])",
@@ -96,7 +97,7 @@ def start_up() -> list[dict[str, object]]:
 
 
 def responsiveness() -> list[dict[str, object]]:
-    """A search's gain from two processes, and the longest wait after Ctrl-C in a large fit."""
+    """Time a search on two processes, and the wait after Ctrl-C in a large fit."""
     rows = []
     for model, kind in OURS.items():
         X, times, waits = record(1000), [], []

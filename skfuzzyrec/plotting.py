@@ -41,14 +41,15 @@ class _Display:
             raise ImportError("Plots need matplotlib: pip install matplotlib") from error
         n_panels, n_columns, (width, height) = self._panels()
         if ax is None:
-            n_columns = min(n_columns, n_panels)
             n_rows = -(-n_panels // n_columns)
+            n_columns = -(-n_panels // n_rows)
             figure = plt.figure(figsize=(width * n_columns, height * n_rows), layout="constrained")
             ax = [figure.add_subplot(n_rows, n_columns, i + 1) for i in range(n_panels)]
         axes = np.ravel(ax)
         if len(axes) != n_panels:
             raise ValueError(f"This display has {n_panels} panels, but got {len(axes)} axes.")
-        self._draw(axes)
+        with plt.rc_context({"date.converter": "concise"}):
+            self._draw(axes)
         for panel in axes:  # the user's names are text, never mathematics
             for text in panel.title, panel.xaxis.label, panel.yaxis.label:
                 text.set_parse_math(False)

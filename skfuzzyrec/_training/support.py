@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 from scipy.linalg import lapack
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVR
 
@@ -25,7 +26,8 @@ def covering_rows(points: Floats, size: int) -> Ints:
 def dual_by_libsvm(kernel: Floats, y: Floats, bound: Floats, epsilon: float) -> Floats:
     """Return the dual coefficients (17) of scikit-learn's SVR; `bound` is C for each row."""
     svr = SVR(kernel="precomputed", epsilon=epsilon, max_iter=1000 * len(y))
-    svr.fit(kernel, y, sample_weight=bound)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        svr.fit(kernel, y, sample_weight=bound)
     # libsvm holds the kernel in single precision, which huge coefficients magnify.
     if not svr.fit_status_ and np.abs(svr.dual_coef_).max(initial=0) > 1e5:
         warnings.warn(_UNCONVERGED, ConvergenceWarning, stacklevel=2)

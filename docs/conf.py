@@ -1,0 +1,13 @@
+"""Sphinx settings."""
+
+project = "skfuzzyrec"
+copyright = "the skfuzzyrec developers"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "numpydoc"]
+exclude_patterns = ["_build", "results"]
+html_theme = "furo"
+html_title = project
+default_role = "literal"
+myst_heading_anchors = 2
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+numpydoc_show_class_members = False
