@@ -50,7 +50,7 @@ def _frols(degree: int, n_terms: int, train: pd.DataFrame, plant: Plant) -> Simu
 def _fastcan(
     degree: int, n_terms: int, simulate: bool, train: pd.DataFrame, plant: Plant
 ) -> Simulator:
-    train = train[:20_000]
+    train = train[: 20_000 if simulate else 30_000]
     u, y = train[["u"]].to_numpy(), train.y.to_numpy()
     sessions = train.groupby("segment").size().to_numpy()
     longest = max(plant.output_lags, plant.delay + plant.input_lags - 1)

@@ -7,10 +7,14 @@ import numpy as np
 
 from .._jit import Bools, Floats
 from .._networks.noise import silence
-from .._networks.recursion import Network
+from .._networks.recursion import Course, Network, run
+from .linear import Linear
 from .newton import minimize, newton_steps
 from .objective import Objective, Prior
+from .starts import linear_network
 from .stretches import Stretches, Trial
+
+_WINDOWS = (1, 8, 40, 200, 1000, 5000)
 
 
 class Candidate(NamedTuple):
@@ -47,6 +51,10 @@ class Candidate(NamedTuple):
         """Return it trained on targets without noise, which need little penalty."""
         return self._replace(net=minimize(self._replace(alpha=0.1).objective(trial), 25).net)
 
+    def error(self, trial: Trial) -> float:
+        """Return its log error on a trial."""
+        return log_error(trial.variance(trial.predict(self.net)))
+
     def cost(self, data: Stretches) -> float:
         """Return the work of one Newton step, in about nanoseconds.
 
@@ -75,14 +83,48 @@ def log_error(variance: Floats) -> float:
     return float(np.log(variance + 1e-300).mean())
 
 
-class Curriculum:
-    """Trains on ever longer windows, and last at the horizon of use."""
+def window_cap(data: Stretches, linear: Linear) -> int | None:
+    """Return the longest window to train on, if the plant never forgets its state.
 
-    def __init__(self, data: Stretches, horizon: int | None, staged: bool = True) -> None:
-        self.data, self.horizon, self.final = data, horizon, data.ahead(horizon)
-        self.longest = int(self.final.course.depth.max()) + 1
-        lengths = [n for n in (1, 8, 40, 200, 1000, 5000) if n == 1 or 3 * n < self.longest]
+    Long windows are there to average out sensor noise. In an integrator they also pile
+    errors up into a few drifts, which a network would learn by heart. So the windows stop
+    growing once the linear model's error over them is ten times its one-step error.
+    """
+    net, rows = linear_network(linear), np.zeros(max(200, len(data.Y) // 100), dtype=np.int64)
+    nudged = data.table[:1].copy()
+    nudged[:, data.feedback[:, 0]] += linear.y_std[data.feedback[:, 1]]
+    courses = (
+        Course(table, rows, np.arange(len(rows)), data.feedback) for table in (data.table, nudged)
+    )
+    before, after = (run(net, silence(len(linear.y_std)), course)[0][-1] for course in courses)
+    with np.errstate(invalid="ignore"):
+        if not np.any(np.abs(np.abs(after - before) / linear.y_std - 1) < 0.2):
+            return None
+    trials = ((length, data.pieces(length)) for length in _WINDOWS)
+    drifting = (
+        n
+        for n, own in trials
+        if np.any(own.variance(own.predict(net)) > 100 * linear.frame.y_scale**2)
+    )
+    return next(drifting, None)
+
+
+class Curriculum:
+    """Trains on ever longer windows, and last at the horizon of use or on windows of `cap`."""
+
+    def __init__(
+        self, data: Stretches, horizon: int | None, cap: int | None, staged: bool = True
+    ) -> None:
+        self.data, self.horizon, self.cap, self.final = data, horizon, cap, data.ahead(horizon)
+        capped = cap is not None and cap <= self.final.course.depth.max()
+        self.last = data.pieces(cap) if capped else self.final
+        self.longest = int(self.last.course.depth.max()) + 1
+        lengths = [n for n in _WINDOWS if n == 1 or 3 * n < self.longest]
         self.stages = {n: data.pieces(n) for n in lengths if staged}
+
+    def continued(self, data: Stretches) -> "Curriculum":
+        """Return the last stage alone, on other data."""
+        return Curriculum(data, self.horizon, self.cap, staged=False)
 
     def n_steps(self, patience: float) -> float:
         """Return the most Newton steps that `train` takes, counted in passes over the rows."""
@@ -104,7 +146,9 @@ class Curriculum:
         training, judging = self.final.only(~held), self.final.only(held)
         losses = list(candidate.losses)
 
-        def assessed(net: Network, predicted: Floats) -> Candidate:
+        def assessed(net: Network, predicted: Floats | None = None) -> Candidate:
+            if predicted is None or self.last is not self.final:
+                predicted = self.final.predict(net)
             held_out, seen = judging.variance(predicted), training.variance(predicted)
             losses.append(0.5 * float(seen.mean()))
             return candidate._replace(
@@ -118,11 +162,13 @@ class Curriculum:
             net = minimize(
                 candidate._replace(alpha=alpha).objective(trial.only(~held)), int(10 * patience)
             ).net
-            candidate = assessed(net, self.final.predict(net))
+            candidate = assessed(net)
             checkpoints.append(candidate)
         if checkpoints and candidate.seen > min(c.seen for c in checkpoints) + 1:
             candidate = min(checkpoints, key=lambda c: c.seen)  # a later stage lost its stability
-        steps = newton_steps(candidate.objective(training), int(25 * patience), 1e-3 / patience)
+        steps = newton_steps(
+            candidate.objective(self.last.only(~held)), int(25 * patience), 1e-3 / patience**2
+        )
         checkpoints += (assessed(point.net, point.predicted) for point in steps)
         best = min(c.held_out for c in checkpoints)
         return next(c for c in reversed(checkpoints) if c.held_out <= best + slack)

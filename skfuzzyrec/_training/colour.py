@@ -45,10 +45,8 @@ def add_noise(objective: Objective, point: Point, shape: NoiseShape) -> Objectiv
             noise.theta[:] = point.noise.theta.repeat(shape.size(order - point.noise.order), axis=1)
         return objective.resumed(point, noise=noise, first_damping=1e-3)
 
-    if shape.order:  # far from the optimum the exact Hessian is indefinite, so start without it
-        point = minimize(widened(shape.order), 3)
     if shape.order is not None:
-        return objective.resumed(point)
+        return widened(shape.order) if shape.order else objective.resumed(point)
     for order in range(1, _MAX_AUTO_ORDER + 1):
         added = (shape.size(order) - shape.size(point.noise.order)) * len(reach)
         if shape.size(order) > min(MAX_WEIGHTS, objective.n_scored / 10):

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from .._jit import Bools, Floats
-from .candidates import Candidate, Curriculum, Draw, Propose, log_error
+from .candidates import Candidate, Curriculum, Draw, Propose, window_cap
 from .guard import Guard
 from .linear import Linear
 from .samples import Progress
@@ -50,7 +50,8 @@ def fit_for_horizon(
     plain = propose(Draw(2, 0.0, 1.0), rng).linear_only()
     if linear.exact or np.count_nonzero(data.weight) < 5 * _FOLDS:
         return plain
-    school = Curriculum(data.excerpt(_SEARCH_ROWS), horizon)
+    excerpt = data.excerpt(_SEARCH_ROWS)
+    school = Curriculum(excerpt, horizon, window_cap(excerpt, linear))
     guard = Guard(school.data, linear)
     committee = len(data.Y) <= _SHORT and (n_candidates or _FOLDS) >= _FOLDS
     folds = _folds(school.data) if committee else [_folds(school.data)[0] | _peaks(school.data)]
@@ -101,6 +102,8 @@ def _draw(
     draws = (
         [_SHORT_DRAWS[i] for i in rng.permutation(len(_SHORT_DRAWS))] if committee else _LONG_DRAWS
     )
+    if school.cap:  # an integrator's lags are so alike that whitening would magnify any ripple
+        draws = [draw._replace(whitening=0.0) for draw in draws]
     fewest, most = (count, count) if count else (_FOLDS, 96) if committee else (2, len(draws))
     candidates: list[Candidate] = []
     while len(candidates) < fewest or (budget > 0 and len(candidates) < most):
@@ -126,17 +129,17 @@ def _race(
     """Train the members on, then the best of them on all the record but its last tenth."""
 
     def trained(candidate: Candidate, lessons: Curriculum, held: Bools, work: float) -> Candidate:
-        patience = np.clip(work / candidate.cost(lessons.data) / lessons.n_steps(1), 0.4, 8)
+        patience = np.clip(work / candidate.cost(lessons.data) / lessons.n_steps(1), 0.4, 16)
         return lessons.train(candidate, held, float(patience), slack=0.05)
 
     if len(members) > 1:
-        heat = Curriculum(school.data, school.horizon, staged=False)
+        heat = school.continued(school.data)
         members = [
             trained(c, heat, held, 0.2 * budget)
             for c in progress(members, "finalists", len(members))
         ]
     scored = np.cumsum(data.weight > 0)
-    whole = Curriculum(data, school.horizon, staged=False)
+    whole = school.continued(data)
     return trained(min(members, key=lambda c: c.held_out), whole, scored > 0.9 * scored[-1], budget)
 
 
@@ -164,12 +167,9 @@ def _consensus(
     else:  # without inputs, or from measured outputs, only the record itself is realistic
         lesson = exam = school.final._replace(target=median)
 
-    def infidelity(candidate: Candidate) -> float:
-        return log_error(exam.variance(exam.predict(candidate.net)))
-
-    typical = sorted(members, key=infidelity)[:4]
+    typical = sorted(members, key=lambda c: c.error(exam))[:4]
     taught = [c.imitating(lesson) for c in progress(typical, "consensus", len(typical))]
-    return sorted(taught, key=infidelity)
+    return sorted(taught, key=lambda c: c.error(exam))
 
 
 def _poll(members: list[Candidate], trial: Trial) -> tuple[Floats, Floats]:

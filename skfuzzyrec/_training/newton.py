@@ -17,9 +17,9 @@ def newton_steps(objective: Objective, max_iter: int, tol: float = 1e-3) -> Iter
     """Yield the starting point, then each better one until abs(dJ) / J < tol."""
     point = objective.at(objective.start)
     yield point
-    damping, stalls = objective.first_damping, 0
+    damping, stalls, near = objective.first_damping, 0, False
     for _ in range(max_iter if np.isfinite(point.loss) else 0):
-        hessian, descent = objective.quadratic(point)
+        hessian, descent = objective.quadratic(point, near)
         if not np.isfinite(hessian.trace()):
             return
         descent -= objective.penalty * point.offsets
@@ -36,6 +36,7 @@ def newton_steps(objective: Objective, max_iter: int, tol: float = 1e-3) -> Iter
         damping = max(damping * max(0.2, 1 - (2 * agreement - 1) ** 3), 1e-9)
         point = trial
         yield point
+        near = gain < 0.02 * objective.n_scored
         # One short step may be the damping's doing, so it takes three in a row.
         stalls = stalls + 1 if gain < tol * objective.n_scored else 0
         if stalls >= (1 if objective.nearly_quadratic else 3):

@@ -101,13 +101,16 @@ class Objective:
             offsets, net, noise, predicted, errors, variance, loss if loss < np.inf else np.inf
         )
 
-    def quadratic(self, point: Point) -> tuple[Floats, Floats]:
-        """Return Phi'Phi (+ S) and -Phi'Psi, per unit of variance and of spread."""
+    def quadratic(self, point: Point, near: bool = True) -> tuple[Floats, Floats]:
+        """Return Phi'Phi (+ S) and -Phi'Psi, per unit of variance and of spread.
+
+        S is left out unless the point is `near` the optimum: elsewhere it makes the sum indefinite.
+        """
         size, uniform = len(point.offsets), self.weight.min() == self.weight.max() == 1
         gram, descent = np.zeros((size, size), order="F"), np.zeros(size)
         balance = np.sqrt(point.variance[0] / point.variance)
         curvature = None
-        if self.exact and point.noise.order:
+        if self.exact and near and point.noise.order:
             forcing = point.errors * self.weight[:, None] * balance**2
             curvature = NoiseCurvature(point.noise, point.errors, self.course.depth, forcing, size)
         blocks = sensitivities(
