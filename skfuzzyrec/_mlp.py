@@ -318,7 +318,7 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         return linear if self.skip else linear.rescaled(linear.frame.y_center, linear.y_std)
 
     def _start(
-        self, linear: Linear, width: int, whitening: float, rng: np.random.RandomState
+        self, linear: Linear, width: int, whitening: float | Floats, rng: np.random.RandomState
     ) -> tuple[Perceptron, Prior, online.Learner]:
         sizes = self.hidden_layer_sizes
         hidden = np.atleast_1d(width if isinstance(sizes, str) else sizes)

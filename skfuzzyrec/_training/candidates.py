@@ -69,7 +69,7 @@ class Draw(NamedTuple):
     """The choices that make one candidate differ from another."""
 
     n_units: int
-    whitening: float
+    whitening: float | Floats
     alpha: float
     gentle: bool = False  # broad units with large weights: nearly polynomial, so it extrapolates
 

@@ -102,8 +102,9 @@ def _draw(
     draws = (
         [_SHORT_DRAWS[i] for i in rng.permutation(len(_SHORT_DRAWS))] if committee else _LONG_DRAWS
     )
-    if school.cap:  # an integrator's lags are so alike that whitening would magnify any ripple
-        draws = [draw._replace(whitening=0.0) for draw in draws]
+    if school.cap:  # an integrator's state is in its output's differences; the inputs' are ripple
+        fed = np.isin(np.arange(school.data.table.shape[1]), school.data.feedback[:, 0])
+        draws = [draw._replace(whitening=fed * max(draw.whitening, 0.5)) for draw in draws]
     fewest, most = (count, count) if count else (_FOLDS, 96) if committee else (2, len(draws))
     candidates: list[Candidate] = []
     while len(candidates) < fewest or (budget > 0 and len(candidates) < most):

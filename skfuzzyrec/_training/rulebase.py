@@ -121,7 +121,7 @@ def random_rules(
     rising from falling. A whitened draw has premises on their differences instead.
     """
     premises = np.eye(len(linear.scale))
-    if design.spacing is None and draw.whitening > 0:
+    if design.spacing is None and np.any(draw.whitening):
         for (newer, output, _), (older, same, _) in pairwise(feedback):
             if output == same:
                 premises[[newer, older], older] = 1, -1

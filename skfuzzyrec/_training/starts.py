@@ -23,7 +23,7 @@ def start_rules(
     centers: Floats,
     spacing: Floats,
     sloped: bool = True,
-    whitening: float = 0.0,
+    whitening: float | Floats = 0.0,
 ) -> tuple[Rules, Prior]:
     """Return a rule base with a rule at each row of `centers`, which are in the user's units.
 
@@ -68,7 +68,7 @@ def start_perceptron(
     amplitude: float = 1.0,
     skip: bool = True,
     squashed: bool = False,
-    whitening: float = 0.0,
+    whitening: float | Floats = 0.0,
 ) -> tuple[Perceptron, Prior]:
     """Return a perceptron with random hidden weights and unit slopes."""
     sizes = np.array([len(linear.power), *hidden, len(linear.y_std)])
