@@ -156,12 +156,47 @@ def rule_count(folder: Path) -> list[dict[str, object]]:
     for record in "cascaded_tanks", "dc_motor_generator":
         train, (test,) = load(record, folder)
         errors = {
-            f"{n} rules" if n > 1 else "1 rule (linear)": median_error(
+            f"{n} rules" if n > 1 else "1 rule": median_error(
                 SVRNeuroFuzzyRegressor, [train] * len(SEEDS), test, PLANTS[record], max_rules=n
             )
             for n in (1, 2, 3, 5, 8, 12)
         }
         rows.append({"Record": record} | errors)
+    return rows
+
+
+def tuned(folder: Path) -> list[dict[str, object]]:
+    """Choose the model and lags on the training split's last quarter, then refit and test."""
+    grids = {
+        "cascaded_tanks": [(3, 3), (5, 5), (2, 8), (8, 8)],
+        "emps": [(2, 1), (3, 3)],
+        "silverbox": [(4, 4), (8, 8)],
+        "wiener_hammerstein": [(8, 12), (8, 20)],
+    }
+    rows = []
+    for record, grid in grids.items():
+        (train, tests), given = load(record, folder), PLANTS[record]
+        head, spare = (
+            train[: len(train) * 3 // 4],
+            train[len(train) * 3 // 4 :].reset_index(drop=True),
+        )
+        options = [
+            (name, given._replace(output_lags=a, input_lags=b)) for name in OURS for a, b in grid
+        ]
+        jobs = (
+            delayed(free_run_error)(OURS[name](random_state=0), head, spare, plant)
+            for name, plant in options
+        )
+        name, plant = options[np.argmin(Parallel(-1)(jobs))]
+        model = NARXRegressor(
+            OURS[name](random_state=0), horizon=None, group="segment", **plant.lags
+        ).fit(train, train.y)
+        errors = " / ".join(
+            f"{plant.factor * rmse(model.simulate(test), test.y, plant.skip):.3g}" for test in tests
+        )
+        rows.append(
+            {"Record": record, "Chosen": name, "Lags": plant[:3], "RMSE": f"{errors} {plant.unit}"}
+        )
     return rows
 
 
@@ -229,6 +264,6 @@ def false_alarms(_: Path) -> list[dict[str, object]]:
 
 
 if __name__ == "__main__":
-    for table in generated, steam, dirty, rule_count, coverage, false_alarms:
+    for table in generated, steam, dirty, rule_count, coverage, false_alarms, tuned:
         if table.__name__ in (sys.argv[2:] or [table.__name__]):
             publish(table.__name__, table(Path(sys.argv[1])))

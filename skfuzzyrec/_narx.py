@@ -203,7 +203,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         table, record = self._read(X)
         outputs = record.restored(record.signals[:, self._layout_.outputs])
         Y = outputs if y is None else read_target(y, table)[0]
-        ready = record.restored(record.depth >= self._layout_.lags.longest)
+        ready = record.restored(self._dynamics.judged(record, self.horizon and 1, measured=False))
         rows, weight = ready & ~np.isnan(Y).any(axis=1), read_weights(sample_weight, table)
         return score_rows(Y, self._ahead(record), weight, rows)
 

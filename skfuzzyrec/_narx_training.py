@@ -23,6 +23,8 @@ from ._training.linear import fit_linear
 from ._training.samples import Progress
 from ._training.stretches import Stretches
 
+_FEWEST_ROWS = 20  # to hold some out
+
 
 class Lessons(NamedTuple):
     """A cleaned training record, in each of the forms that training uses."""
@@ -59,9 +61,9 @@ def prepare(
     )
     complete = complete_rows(table, Y) & (weight > 0)
     if not complete.any():
-        raise ValueError(
-            "Every row lacks its output or some of its history, so nothing is left to fit."
-        )
+        empty = [layout.labels[s] for s in np.flatnonzero(np.isnan(signals).all(axis=0))]
+        cause = f"columns {empty} hold only NaN" if empty else "too many samples are missing"
+        raise ValueError(f"Every row lacks its output or some of its history: {cause}.")
     known = moments(table[complete], weight[complete])
     dynamics = Dynamics(layout, None, silence(Y.shape[1]), known, np.zeros((0, Y.shape[1])))
     if horizon != 1:
@@ -101,7 +103,7 @@ def fit_ours(
     samples = estimator._read_training(lessons.table, lessons.y, lessons.weight)
     linear = fit_linear(samples.X, samples.Y, samples.weight)
     propose = estimator._proposer(samples, linear, lessons.dynamics.feedback)
-    if propose is None:
+    if propose is None or linear.exact or len(samples.X) < _FEWEST_ROWS:
         return _fit_one_step(blank, lessons, progress)
     most, rng = (
         None if isinstance(n_candidates, str) else n_candidates,

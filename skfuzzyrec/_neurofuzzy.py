@@ -302,5 +302,5 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
             minimize(objective, self.max_iter, self.tol).noise if objective.noise.order else None
         )
         self.support_, self.centers_ = samples.rows[candidate.note], candidate.net.centers()
-        self.n_iter_, self._shares_ = 1, candidate.net.mean_shares(samples.X)
+        self.n_iter_, self._shares_ = len(candidate.losses), candidate.net.mean_shares(samples.X)
         self._keep(candidate.net, linear, noise)

@@ -21,9 +21,12 @@ class _Foreign(NamedTuple):
     offset: Floats
 
     def predict(self, X: Floats) -> Floats:
+        X = X * self.gain + self.offset
+        if not hasattr(self.regressor, "feature_names_in_"):
+            return self.regressor.predict(X)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")
-            return self.regressor.predict(X * self.gain + self.offset)
+            return self.regressor.predict(X)
 
 
 def steps_of(model: Any) -> list[Any]:

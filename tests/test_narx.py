@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from plants import mixer, plain_run, rmse, tank
+from scipy.signal import butter, lfilter
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_validate
@@ -11,7 +12,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
-from skfuzzyrec import DivergenceWarning, NARXEmbedding, NARXRegressor, SVRNeuroFuzzyRegressor
+from skfuzzyrec import (
+    AdaptiveSlopeMLPRegressor,
+    DivergenceWarning,
+    NARXEmbedding,
+    NARXRegressor,
+    SVRNeuroFuzzyRegressor,
+)
 
 LAGS = [(1, 1), (1, 2), (0, 1), (0, 2)]
 
@@ -240,3 +247,28 @@ def test_the_wrapper_and_the_pipeline_fit_the_same_one_step_model(chan, chan_pip
         plant.predict(chan[1].record)[4:], chan_pipeline.predict(chan[1].record)[4:], atol=1e-10
     )
     assert plant.output_lags_ == NARXEmbedding().fit(chan[0].record).output_lags_ == {"x0": [1, 2]}
+
+
+@pytest.mark.parametrize("n_rows", [15, 300])
+@pytest.mark.parametrize(
+    "estimator",
+    [SVRNeuroFuzzyRegressor(consequent="constant"), AdaptiveSlopeMLPRegressor(skip=False)],
+)
+def test_networks_without_a_linear_path_train_for_a_free_run(estimator, n_rows):
+    X = tank(n_rows)
+    plant = NARXRegressor(estimator, horizon=None, n_candidates=8, random_state=0)
+    assert plant.fit(X, X.level).score(X, X.level) > 0.9
+
+
+def test_an_integrator_does_not_drift_on_new_inputs(regressor):
+    def cart(seed):
+        noise, speed = np.random.default_rng(seed).normal(0, 3, 1500), np.zeros(1500)
+        u = lfilter(*butter(2, [0.005, 0.05], "bandpass"), noise)
+        for k in range(1, 1500):
+            speed[k] = 0.9 * speed[k - 1] - 0.03 * np.tanh(3 * speed[k - 1]) + 0.1 * u[k - 1]
+        return np.c_[u, speed.cumsum()]
+
+    plant = NARXRegressor(regressor, output=1, input_lags=1, horizon=None, n_candidates=8).fit(
+        cart(0)
+    )
+    assert plant.score(cart(1)) > 0.99

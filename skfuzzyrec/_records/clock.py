@@ -55,8 +55,10 @@ class Clock(NamedTuple):
             return pd.period_range(label, periods=n + 1, freq=freq)[1:]
         start = pd.Timestamp(label).tz_convert(zone) if zone else pd.Timestamp(label)
         days, rest = divmod(round(np.nan_to_num(self.step, nan=_DAY)), _DAY)
-        freq = freq or ("B" if self.weekdays else f"{days * _DAY + rest}ns" if rest else f"{days}D")
-        return pd.date_range(start, periods=n + 1, freq=freq)[1:]
+        offset = freq or (
+            "B" if self.weekdays else pd.Timedelta(days * _DAY + rest) if rest else f"{days}D"
+        )
+        return pd.date_range(start, periods=n + 1, freq=offset)[1:]
 
 
 class Runs(NamedTuple):

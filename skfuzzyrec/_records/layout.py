@@ -265,7 +265,7 @@ def _signals(
     if Y is not None:
         found = find_outputs(signals, [table.labels[j] for j in columns], Y, y_labels)
     if None in found and output is not None and len(columns) > 1:
-        raise no_output_error(table)
+        raise no_output_error(table, Y is not None)
     if None in found and output is not None:
         found = [0]
     return columns, signals, [j for j in found if j is not None]

@@ -55,8 +55,10 @@ def output_units(outputs: Floats, Y: Floats | None) -> Floats | None:
     return None if not maps or None in maps or outputs.shape != Y.shape else np.array(maps).T
 
 
-def no_output_error(table: Table) -> ValueError:
+def no_output_error(table: Table, has_y: bool) -> ValueError:
     """Return the error for a record that lacks its output."""
+    if not has_y:
+        return ValueError("X has several columns: pass y too, or name the output with output=.")
     how = "X.assign(output=y)" if table.library == "pandas" else "np.column_stack([X, y])"
     return ValueError(
         "X must hold the measured output too, because its past values are features, but no "

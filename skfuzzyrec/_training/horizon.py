@@ -48,8 +48,6 @@ def fit_for_horizon(
 ) -> Candidate:
     """Return a network trained to predict `horizon` steps ahead; with None, to run free."""
     plain = propose(Draw(2, 0.0, 1.0), rng).linear_only()
-    if linear.exact or np.count_nonzero(data.weight) < 5 * _FOLDS:
-        return plain
     excerpt = data.excerpt(_SEARCH_ROWS)
     school = Curriculum(excerpt, horizon, window_cap(excerpt, linear))
     guard = Guard(school.data, linear)

@@ -31,6 +31,8 @@ def start_rules(
     in those variables. Without `sloped` the consequents are constants.
     """
     n_linear = len(linear.power) if sloped else 0
+    if not sloped:  # the rules then carry the whole output, not just the linear model's residual
+        linear = linear.rescaled(linear.frame.y_center, linear.y_std)
     frame = linear.frame._replace(mixing=np.hstack([linear.frame.mixing[:, :n_linear], premises]))
     size = (len(frame.y_scale) * (n_linear + 1) + len(spacing)) * (len(centers) + 1)
     check_size(
