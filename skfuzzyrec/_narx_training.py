@@ -105,10 +105,8 @@ def fit_ours(
     propose = estimator._proposer(samples, linear, lessons.dynamics.feedback)
     if propose is None or linear.exact or len(samples.X) < _FEWEST_ROWS:
         return _fit_one_step(blank, lessons, progress)
-    most, rng = (
-        None if isinstance(n_candidates, str) else n_candidates,
-        check_random_state(estimator.random_state),
-    )
+    most = None if isinstance(n_candidates, str) else n_candidates
+    rng = check_random_state(estimator.random_state)
     best = fit_for_horizon(lessons.stretches(), linear, horizon, propose, most, rng, progress)
     noisy = copy.copy(estimator)
     estimator._adopt(best, samples, linear, noisy=False)
@@ -116,12 +114,10 @@ def fit_ours(
         return estimator
     # A few steps ahead, a noise model still counts, and the one-step fit has the best one.
     noisy._adopt(best, samples, linear, noisy=True)
-    rivals = [estimator]
-    if noisy._noise_.order:
-        rivals += [noisy, _fit_one_step(blank, lessons, progress)]
-    return (
-        min(rivals, key=lambda rival: _error(rival, lessons, horizon)) if rivals[1:] else estimator
-    )
+    if not noisy._noise_.order:
+        return estimator
+    rivals = estimator, noisy, _fit_one_step(blank, lessons, progress)
+    return min(rivals, key=lambda rival: _error(rival, lessons, horizon))
 
 
 def _fit_one_step(

@@ -1,6 +1,7 @@
 """The support vector recurrent neuro-fuzzy network."""
 
 import warnings
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from ._training.candidates import Candidate, Draw, Propose
 from ._training.colour import NoiseShape, add_noise
 from ._training.linear import Linear, fit_linear
 from ._training.newton import minimize, newton_steps
+from ._training.objective import Objective, Point
 from ._training.samples import Progress, Samples, chained_course
 from ._training.support import DUAL_SOLVERS, covering_rows
 from .kernels import check_spacing
@@ -211,18 +213,30 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
         )
         objective = rulebase.tune_spacing(add_noise(objective, point, noise), design)
         objective = samples.continued(objective, exact=self.solver == "newton")
-        steps = newton_steps(objective, self.max_iter, self.tol)
-        for self.n_iter_, point in enumerate(progress(steps, "newton", self.max_iter + 1)):  # noqa: B007, B020
-            pass
-        if self.n_iter_ == self.max_iter:
-            message = f"Training was still improving after max_iter={self.max_iter} steps."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        self.n_iter_ = max(self.n_iter_, 1)
+        point = self._converge(objective, progress)
+
         self.support_, self.centers_ = samples.rows[support[kept]], samples.X[support[kept]]
         self._shares_ = point.net.mean_shares(samples.X)
         self._keep(point.net, linear, point.noise)
 
+    def _converge(self, objective: Objective, progress: Progress) -> Point:
+        """Take Newton steps until the cost settles: the paper's steps 4 to 7."""
+        steps = progress(
+            newton_steps(objective, self.max_iter, self.tol), "newton", self.max_iter + 1
+        )
+        n_steps, point = deque(enumerate(steps), maxlen=1)[0]
+        if n_steps == self.max_iter:
+            message = f"Training was still improving after max_iter={self.max_iter} steps."
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        self.n_iter_ = max(n_steps, 1)
+        return point
+
+    def _noise_shape(self) -> NoiseShape:
+        order = None if isinstance(self.noise_order, str) else int(self.noise_order)
+        return NoiseShape(order, int(self.noise_degree), int(self.noise_knots))
+
     def _design(self, samples: Samples, linear: Linear) -> rulebase.Design:
+        self._noise_shape().check()
         n_rows, n_features = samples.X.shape
         sloped, max_rules = self.consequent == "linear", self.max_rules or self.selection_size
         if isinstance(max_rules, str):
@@ -236,11 +250,9 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
         self, samples: Samples, linear: Linear, chained: bool
     ) -> tuple[Samples, NoiseShape]:
         """Find which rows follow each other, and so what noise model is possible."""
-        order = None if isinstance(self.noise_order, str) else int(self.noise_order)
-        shape = NoiseShape(order, int(self.noise_degree), int(self.noise_knots))
-        shape.check()
-        self._links_ = links = NO_LINKS if order == 0 else find_links(samples.X, samples.Y)
-        if order is None and (linear.exact or not (chained or len(links.shifts))):
+        shape = self._noise_shape()
+        self._links_ = links = NO_LINKS if shape.order == 0 else find_links(samples.X, samples.Y)
+        if shape.order is None and (linear.exact or not (chained or len(links.shifts))):
             shape = shape._replace(order=0)
         follows = links.follows(samples.X, samples.Y)
         if chained or not len(links.targets):

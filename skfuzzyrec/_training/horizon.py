@@ -61,15 +61,12 @@ def fit_for_horizon(
         fold, skip = i % len(folds), int(committee and rng.randint(2))
         pools[fold].append(school.train(candidate, folds[fold], skip=skip))
     if committee:
-        members = [
-            member for pool in pools for member in _best(pool, guard, (len(pool) + 1) // 3)
-        ] or [plain]
+        members = [c for pool in pools for c in _best(pool, guard, (len(pool) + 1) // 3)] or [plain]
         finalists = _consensus(school, members, horizon, rng, progress)
     else:
         members = _best(pools[0], guard, len(candidates)) or [plain]
-        finalists = [
-            _race(members, data, school, folds[0], 0 if n_candidates else budget, progress)
-        ]
+        spare = 0 if n_candidates else budget  # a count of candidates asks for a quick fit
+        finalists = [_race(members, data, school, folds[0], spare, progress)]
     return next((c for c in finalists if guard.admits(c.net)), members[0])
 
 
