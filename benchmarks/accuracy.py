@@ -30,10 +30,7 @@ def measure(
         narx = NARXRegressor(OURS[model](random_state=seed), horizon=None, group="segment", **lags)
         simulate = narx.fit(train, train.y).simulate
     else:
-        try:
-            simulate = fit_peer(model, train, plant)
-        except (ValueError, np.linalg.LinAlgError):  # its training diverged
-            return [np.nan] + [np.inf] * len(tests)
+        simulate = fit_peer(model, train, plant)
     seconds = time.perf_counter() - start
     return [seconds] + [plant.factor * rmse(simulate(test), test.y, plant.skip) for test in tests]
 

@@ -75,7 +75,15 @@ PEERS = {
     "SVR, C=10": partial(_recursive, SVR(C=10, epsilon=0.01), 5000),
     "MLPRegressor": partial(_recursive, MLPRegressor(random_state=0), None),
     "MLPRegressor, lbfgs": partial(
-        _recursive, MLPRegressor((16,), "tanh", solver="lbfgs", max_iter=500, random_state=0), None
+        _recursive,
+        MLPRegressor(
+            hidden_layer_sizes=(16,),
+            activation="tanh",
+            solver="lbfgs",
+            max_iter=500,
+            random_state=0,
+        ),
+        None,
     ),
     "SysIdentPy d2": partial(_frols, 2, 15),
     "SysIdentPy d3": partial(_frols, 3, 30),
@@ -90,7 +98,12 @@ def fit_peer(name: str, train: pd.DataFrame, plant: Plant) -> Callable[[pd.DataF
     """Fit a peer, and return its simulator of test segments in the record's own units."""
     mean, std = train[["u", "y"]].mean(), train[["u", "y"]].std()
     with warnings.catch_warnings(action="ignore"):
-        simulator = PEERS[name](train.assign(**(train[["u", "y"]] - mean) / std), plant)
+        try:
+            simulator = PEERS[name](train.assign(**(train[["u", "y"]] - mean) / std), plant)
+        except ValueError as error:
+            if "not finite" not in str(error):
+                raise
+            return lambda test: np.full(len(test), np.nan)  # its simulation training diverged
 
     def simulate(test: pd.DataFrame) -> np.ndarray:
         u, y = ((test[column].to_numpy() - mean[column]) / std[column] for column in "uy")

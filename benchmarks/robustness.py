@@ -78,10 +78,7 @@ def generated(_: Path) -> list[dict[str, object]]:
     for name, plant in GENERATED.items():
         train, test, errors = generate(name, 0), generate(name, 1), {}
         for peer in PEERS:
-            try:
-                errors[peer] = rmse(fit_peer(peer, train, plant)(test), test.y, plant.skip)
-            except (ValueError, np.linalg.LinAlgError):  # its training diverged
-                errors[peer] = np.inf
+            errors[peer] = rmse(fit_peer(peer, train, plant)(test), test.y, plant.skip)
         best = min(errors, key=errors.__getitem__)
         ours = {
             f"{model} ratio": median_error(kind, [train] * 3, test, plant) / errors[best]
