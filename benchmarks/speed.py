@@ -249,13 +249,14 @@ def silverbox(folder: Path | None) -> Rows:
     their_fit = time.perf_counter() - start
     peers["SysIdentPy d3"] = fit_peer("SysIdentPy d3", train, plant)
     fastest = min(peers, key=lambda name: timed(peers[name], test))
-    for name, own in ("neuro-fuzzy", Rules), ("MLP", MLP):
+    # The quick settings that did best on training rows that they did not see.
+    for name, own, size, count in ("neuro-fuzzy", Rules, 10_000, 2), ("MLP", MLP, 40_000, 1):
         model = NARXRegressor(
-            own(random_state=0), horizon=None, group="segment", n_candidates=1, **plant.lags
+            own(random_state=0), horizon=None, group="segment", n_candidates=count, **plant.lags
         )
-        seconds = timed(model.fit, train[:20_000], train.y[:20_000])
+        seconds = timed(model.fit, train[:size], train.y[:size])
         yield row(
-            f"Silverbox fit, {name}, one candidate, 20,000 rows",
+            f"Silverbox fit, {name}, n_candidates={count}, {size:,} rows",
             "fastcan d3 sim",
             (seconds, their_fit),
             (error(model.simulate), error(peers["fastcan d3 sim"])),
