@@ -21,7 +21,7 @@ from ._view import View, view_of
 __all__ = ["CorrelationTest", "ValidationReport", "validate"]
 
 _FAULTS = {
-    "whiteness": "The residuals are not white: try more output lags or a noise model. "
+    "whiteness": "The residuals are not white: try more output lags or a noise model.\n"
     "In a model trained for a free run, this is usual and harmless.",
     "input": "The residuals still depend on an input: try more input lags or another delay.",
     "nonlinearity": "The residuals show a nonlinear effect that the model misses.",
