@@ -97,7 +97,7 @@ class RuleBase:
             if len(self.centers)
             else self.spreads
         )
-        told = np.flatnonzero(sway >= min(0.1, sway.max(initial=0)))
+        told = np.flatnonzero(sway >= min(0.1, sway.max(initial=0))).tolist()
         lines = []
         for i, center in enumerate(self.centers):
             lines.append(f"Rule {i + 1} ({self.shares[i]:.0%} of the data)")

@@ -46,7 +46,7 @@ class Curves:
         X, Y, weight = self.held_out[:3]
         squares = weight @ (Y - plant_values(net, X)) ** 2
         spread = weight @ (Y - np.average(Y, axis=0, weights=weight)) ** 2
-        self._errors.append(np.mean(squares / np.where(spread > 0, spread, 1)))
+        self._errors.append(float(np.mean(squares / np.where(spread > 0, spread, 1))))
         self.scores.append(float(1 - self._errors[-1]))
         return self._errors[-1] <= min(self._errors)
 
