@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ._jit import Floats
-from ._records.fill import incomplete_rows, moments
+from ._records.fill import drop_incomplete, moments
 from ._records.layout import Layout, Record, learn_layout
 from ._records.tables import Table, read_target
 from ._sklearn import fitting, input_names, one_of, read_columns
@@ -107,7 +107,7 @@ class _Embedding(TransformerMixin, Lagged):
         # An estimate needs all the rows; the inspection tools need only the features' sizes.
         signals = record.signals if self.fill else record.signals[:_GLIMPSE]
         features = self._layout_.lags.table(signals, record.starts[record.starts < len(signals)])
-        features = np.delete(features, incomplete_rows(features), axis=0)
+        features = drop_incomplete(features)
         if self.fill and not len(features):
             raise ValueError("Every row lacks some lag, so there is nothing to estimate from.")
         self._moments_ = moments(features if len(features) else np.zeros((1, features.shape[1])))

@@ -137,12 +137,17 @@ def _advance(
                 errors[step, o] = error if np.isfinite(error) else 0.0
 
 
+def steps_per_call(net: Network) -> int:
+    """Return how many steps compiled code may take before Python gets to see a Ctrl-C."""
+    return 1 + 10**8 // len(net.theta)
+
+
 def run(net: Network, noise: Noise, course: Course) -> tuple[Floats, Floats]:
     """Return the prediction at each step, and the errors that the noise network saw."""
     n = len(course.rows)
     predicted, errors = np.empty((n, len(noise.reach))), np.zeros((n, len(noise.reach)))
     work = net.scratch(), noise.scratch()
-    stride = 1 + 10**8 // len(net.theta)  # returns to Python often enough for Ctrl-C
+    stride = steps_per_call(net)
     for first in range(0, n, stride):
         _advance(net, noise, course, first, min(first + stride, n), predicted, errors, *work)
     return predicted, errors

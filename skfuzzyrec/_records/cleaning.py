@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from .._jit import Bools, Floats
-from .fill import incomplete_rows, moments
+from .fill import drop_incomplete, moments
 from .layout import Layout, Record
 
 _SPIKE = 6.0  # standard deviations of the output
@@ -35,7 +35,7 @@ def find_spikes(layout: Layout, record: Record) -> Bools:
 
 def _linear_residuals(features: Floats, y: Floats) -> Floats:
     table = np.column_stack([features, y])
-    complete = np.delete(table, incomplete_rows(table), axis=0)
+    complete = drop_incomplete(table)
     table[:, -1] = np.nan
     return y - moments(complete).fill(table)[:, -1] if len(complete) else np.zeros(len(y))
 

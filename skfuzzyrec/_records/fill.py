@@ -39,6 +39,11 @@ def incomplete_rows(X: Floats) -> np.ndarray:
     return rows[np.diff(rows, prepend=-1) > 0] if len(rows) else rows
 
 
+def drop_incomplete(X: Floats) -> Floats:
+    """Return the rows that hold no NaN."""
+    return np.delete(X, incomplete_rows(X), axis=0)
+
+
 def complete_rows(X: Floats, Y: Floats) -> Bools:
     """Mark the rows where neither matrix holds a NaN."""
     complete = np.ones(len(X), dtype=bool)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from .._jit import Floats, Ints
-from .fill import incomplete_rows, moments
+from .fill import drop_incomplete, moments
 from .lags import Lags, expand
 
 _MAX_DELAY = 30
@@ -59,7 +59,7 @@ class _Criterion:
         reach = {s: sorted({k for o in own for k in _lags(o)}) for s, own in options.items()}
         lags = Lags.of(reach)  # type: ignore[arg-type]
         table = np.hstack([lags.table(signals, starts), signals[:, outputs]])
-        table = np.delete(table, incomplete_rows(table), axis=0)
+        table = drop_incomplete(table)
         if len(table) < 10:
             raise ValueError(
                 f"Only {len(table)} rows have {lags.longest} samples of history: too few to "

@@ -8,7 +8,7 @@ from .._jit import Floats, Ints, compiled, inlined
 from .._lanes import WIDTH, at_least, fill, if_positive, load, store, total
 from .._networks.frame import INPUT, SEED, put_scaled
 from .._networks.perceptron import DELTA, NET, Perceptron, pullback, row
-from .._networks.recursion import evaluate
+from .._networks.recursion import evaluate, steps_per_call
 from .._records.fill import Moments
 
 # Delta-bar-delta (1), (3). The paper has kappa = eta / 30 and xi = 0.7, and gives no gamma.
@@ -161,7 +161,7 @@ def train_rows(
 ) -> Floats:
     """Run `learn`; return the a-priori errors, with NaN for rows that are not in `order`."""
     errors, work, grad = np.full(Y.shape, np.nan), net.scratch(), np.zeros(len(net.theta))
-    stride = 1 + 10**8 // len(net.theta)  # returns to Python often enough for Ctrl-C
+    stride = steps_per_call(net)
     for first in range(0, len(order), stride):
         learn(net, learner, X, Y, weight, order[first : first + stride], errors, work, grad)
     if not np.isfinite(net.theta.sum() + net.slopes.sum()):
