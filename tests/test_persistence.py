@@ -79,6 +79,21 @@ def test_version_1_files_still_open(name):
         ).all()
 
 
+@pytest.mark.filterwarnings("ignore:The inputs have missing samples")
+@pytest.mark.parametrize("name", ["noise", "ahead", "free", "pipeline", "lags"])
+def test_version_1_files_of_every_kind_give_what_they_gave(name):
+    table = pd.read_csv(FIXTURES / "version1_kinds.csv", index_col="time", parse_dates=True)
+    model = load(FIXTURES / f"version1_{name}.skfr")
+    record = table[list(model.feature_names_in_)]
+    later = record.shift(freq="1D")
+    results = {"continued": model.predict(record), "predict": model.predict(later)}
+    if isinstance(model, NARXRegressor):
+        results |= {"simulate": model.simulate(later), "forecast": model.forecast(record.fillna(0))}
+    for job, result in results.items():
+        expected = table.filter(like=f"{name} {job} ")
+        assert_allclose(np.reshape(result, (30, -1)), expected, atol=1e-10, err_msg=job)
+
+
 def rewritten(content, edit):
     """Edit the body, and give it a matching header."""
     body = edit(content.split(b"\n", 1)[1])
