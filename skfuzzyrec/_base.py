@@ -7,15 +7,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
+from ._estimation.linear import Linear
+from ._estimation.one_step.samples import Progress, Samples
+from ._estimation.search.candidates import Candidate, Propose
 from ._jit import Bools, Floats
-from ._networks.noise import Noise, silence
-from ._networks.recursion import Network, plant_values
+from ._model.noise import Noise, silence
+from ._model.recursion import Network, plant_values
 from ._records.fill import Moments, complete_rows
 from ._records.tables import Table, read_target, read_weights
 from ._sklearn import Trainable, fitting, read_columns
-from ._training.candidates import Candidate, Propose
-from ._training.linear import Linear
-from ._training.samples import Progress, Samples
 
 
 class NetworkRegressor(RegressorMixin, Trainable):

@@ -6,10 +6,10 @@ import numpy as np
 
 from ._base import NetworkRegressor
 from ._embedding import Lagged
+from ._estimation.starts import count_weights
+from ._model.networks.rules import Rules
 from ._narx import NARXRegressor
-from ._networks.rules import Rules
 from ._sklearn import learnt
-from ._training.starts import count_weights
 
 
 def check_consistent(estimator: Any) -> None:

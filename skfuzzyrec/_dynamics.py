@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._jit import Bools, Floats, Ints
-from ._networks.noise import Noise
-from ._networks.recursion import Course, Network, run, windows
+from ._model.noise import Noise
+from ._model.recursion import Course, Network, run, windows
 from ._records.fill import Moments, incomplete_rows
 from ._records.lags import Lags
 from ._records.layout import Layout, Record

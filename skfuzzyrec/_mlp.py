@@ -8,19 +8,19 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from ._base import NetworkRegressor
+from ._estimation.linear import Linear, fit_linear, unit_frame
+from ._estimation.objective import Prior
+from ._estimation.one_step import online
+from ._estimation.one_step.epochs import Schedule, polish, run_epochs
+from ._estimation.one_step.samples import Progress, Samples
+from ._estimation.search.candidates import Candidate, Draw, Propose
+from ._estimation.solver import check_size
+from ._estimation.starts import count_weights, soften, start_perceptron
 from ._jit import Floats, Ints
-from ._networks.perceptron import Perceptron
+from ._model.networks.perceptron import Perceptron
 from ._records.fill import complete_rows, moments
 from ._records.tables import read_target, read_weights
 from ._sklearn import AUTO, FRACTION, NON_NEGATIVE, POSITIVE, count_from, fitting, one_of
-from ._training import online
-from ._training.candidates import Candidate, Draw, Propose
-from ._training.epochs import Schedule, polish, run_epochs
-from ._training.linear import Linear, fit_linear, unit_frame
-from ._training.newton import check_size
-from ._training.objective import Prior
-from ._training.samples import Progress, Samples
-from ._training.starts import count_weights, soften, start_perceptron
 
 _NEWTON_WEIGHTS = 1200
 _MAX_WEIGHTS = 10**8

@@ -11,17 +11,17 @@ from sklearn.utils import check_random_state, get_tags
 
 from ._base import NetworkRegressor
 from ._dynamics import Dynamics
+from ._estimation.linear import fit_linear
+from ._estimation.one_step.samples import Progress
+from ._estimation.search.boundedness import Guard
+from ._estimation.search.candidates import log_error
+from ._estimation.search.data import Stretches
+from ._estimation.search.horizon import fit_for_horizon
 from ._jit import Bools, Floats
-from ._networks.noise import silence
+from ._model.noise import silence
 from ._records.cleaning import bridge_inputs, find_spikes
 from ._records.fill import complete_rows, moments
 from ._records.layout import Layout, Record
-from ._training.candidates import log_error
-from ._training.guard import Guard
-from ._training.horizon import fit_for_horizon
-from ._training.linear import fit_linear
-from ._training.samples import Progress
-from ._training.stretches import Stretches
 
 _FEWEST_ROWS = 20  # to hold some out
 

@@ -9,21 +9,21 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from ._base import NetworkRegressor
+from ._estimation.linear import Linear, fit_linear
+from ._estimation.objective import Objective, Point
+from ._estimation.one_step import rulebase
+from ._estimation.one_step.noise_order import NoiseShape, add_noise
+from ._estimation.one_step.samples import Progress, Samples, chained_course
+from ._estimation.one_step.support import DUAL_SOLVERS, covering_rows
+from ._estimation.search.candidates import Candidate, Draw, Propose
+from ._estimation.solver import minimize, newton_steps
 from ._jit import Floats, Ints
-from ._networks.recursion import n_weights, plant_values, run
-from ._networks.spline import kernel_matrix
+from ._model.networks.spline import kernel_matrix
+from ._model.recursion import n_weights, plant_values, run
 from ._records.fill import incomplete_rows
 from ._records.links import NO_LINKS, find_links
 from ._records.tables import read_target
 from ._sklearn import AUTO, NON_NEGATIVE, POSITIVE, count_from, one_of
-from ._training import rulebase
-from ._training.candidates import Candidate, Draw, Propose
-from ._training.colour import NoiseShape, add_noise
-from ._training.linear import Linear, fit_linear
-from ._training.newton import minimize, newton_steps
-from ._training.objective import Objective, Point
-from ._training.samples import Progress, Samples, chained_course
-from ._training.support import DUAL_SOLVERS, covering_rows
 from .kernels import check_spacing
 
 _TUNING_ROWS = 4000

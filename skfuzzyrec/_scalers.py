@@ -9,7 +9,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 
 from ._base import NetworkRegressor
 from ._jit import Floats
-from ._networks.noise import Noise, silence
+from ._model.noise import Noise, silence
 from ._records.fill import Moments
 
 

@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 from ._dynamics import Dynamics
 from ._embedding import Lagged
 from ._jit import Floats
+from ._model.recursion import Network, plant_values
 from ._narx import NARXRegressor
-from ._networks.recursion import Network, plant_values
 from ._records.fill import Moments
 from ._records.layout import Layout, Record
 from ._records.tables import Table, default_names

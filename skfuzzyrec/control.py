@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import optimize, signal
 
 from ._jit import Floats
-from ._networks.recursion import Network, input_gradients
+from ._model.recursion import Network, input_gradients
 from ._records.layout import Record
 from ._view import View, view_of
 

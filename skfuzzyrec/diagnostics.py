@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 
 from ._correlation import CorrelationTest, residual_tests
 from ._dynamics import Dynamics
+from ._estimation.linear import fit_linear
+from ._estimation.starts import linear_network
 from ._jit import Floats
-from ._networks.recursion import plant_values
+from ._model.recursion import plant_values
 from ._records.fill import complete_rows
 from ._records.layout import Record
 from ._records.tables import Table, read_target
-from ._training.linear import fit_linear
-from ._training.starts import linear_network
 from ._view import View, view_of
 
 __all__ = ["CorrelationTest", "ValidationReport", "validate"]

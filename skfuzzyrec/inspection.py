@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._jit import Floats
-from ._networks.rules import FLOOR, Rules
+from ._model.networks.rules import FLOOR, Rules
 from ._records.fill import blocks
 from ._view import View, view_of
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from ._jit import Floats
-from ._networks.spline import kernel_matrix
+from ._model.networks.spline import kernel_matrix
 
 __all__ = ["BSplineKernel", "bspline_kernel"]
 

@@ -14,12 +14,13 @@ from sklearn.pipeline import Pipeline
 
 from ._consistency import check_consistent
 from ._embedding import LagEmbedding, NARXEmbedding
+from ._estimation.one_step.online import Learner
 from ._mlp import AdaptiveSlopeMLPRegressor
+from ._model.networks.frame import Frame
+from ._model.networks.perceptron import Perceptron
+from ._model.networks.rules import Rules
+from ._model.noise import Noise
 from ._narx import NARXRegressor
-from ._networks.frame import Frame
-from ._networks.noise import Noise
-from ._networks.perceptron import Perceptron
-from ._networks.rules import Rules
 from ._neurofuzzy import SVRNeuroFuzzyRegressor
 from ._records.clock import Clock
 from ._records.fill import Moments
@@ -27,7 +28,6 @@ from ._records.lags import Lags
 from ._records.layout import Layout
 from ._records.links import Links
 from ._sklearn import OUTPUT_CONFIG, learnt
-from ._training.online import Learner
 
 __all__ = ["load", "save"]
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._estimation.one_step import online
+from ._estimation.starts import zero_network
 from ._jit import Floats, Ints, compiled, specialized
-from ._networks.frame import INPUT
-from ._networks.noise import PAST, Noise, basis
-from ._networks.perceptron import Perceptron
-from ._networks.recursion import Network, evaluate
+from ._model.networks.frame import INPUT
+from ._model.networks.perceptron import Perceptron
+from ._model.noise import PAST, Noise, basis
+from ._model.recursion import Network, evaluate
 from ._records.tables import Table
-from ._training import online
-from ._training.starts import zero_network
 from ._view import view_of
 
 __all__ = ["Stream"]

@@ -7,12 +7,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
 
-from skfuzzyrec._networks.noise import POLE_LIMIT, blank_noise, silence, stable_fraction
-from skfuzzyrec._networks.recursion import Course, n_weights, windows
-from skfuzzyrec._training.linear import fit_linear
-from skfuzzyrec._training.newton import minimize
-from skfuzzyrec._training.objective import Objective
-from skfuzzyrec._training.starts import start_perceptron, start_rules
+from skfuzzyrec._estimation.linear import fit_linear
+from skfuzzyrec._estimation.objective import Objective
+from skfuzzyrec._estimation.solver import minimize
+from skfuzzyrec._estimation.starts import start_perceptron, start_rules
+from skfuzzyrec._model.noise import POLE_LIMIT, blank_noise, silence, stable_fraction
+from skfuzzyrec._model.recursion import Course, n_weights, windows
 
 N = 700  # several blocks of sensitivities
 

@@ -8,7 +8,7 @@ from scipy.interpolate import BSpline
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVR
 
-from skfuzzyrec._training.support import dual_by_libsvm, dual_by_qp
+from skfuzzyrec._estimation.one_step.support import dual_by_libsvm, dual_by_qp
 from skfuzzyrec.datasets import make_chan
 from skfuzzyrec.kernels import BSplineKernel, bspline_kernel
 

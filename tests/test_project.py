@@ -12,8 +12,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = [
     {"_jit", "_lanes"},
     {"_records", "datasets"},
-    {"_networks", "kernels"},
-    {"_training"},
+    {"_model", "kernels"},
+    {"_estimation"},
     {"_sklearn", "_base", "_neurofuzzy", "_mlp", "_embedding", "_dynamics"},
     {"_scalers", "_narx", "_narx_training"},
 ]

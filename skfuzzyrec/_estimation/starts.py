@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._jit import Floats
-from .._networks.perceptron import Perceptron
-from .._networks.rules import Rules
+from .._model.networks.perceptron import Perceptron
+from .._model.networks.rules import Rules
 from .._records.fill import moments
 from .linear import Linear, unit_frame
-from .newton import check_size
 from .objective import Prior
+from .solver import check_size
 
 
 def _blank_prior(size: int) -> Prior:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, inlined
-from .._lanes import WIDTH, fill, load, store, total
+from ..._jit import Floats, inlined
+from ..._lanes import WIDTH, fill, load, store, total
 
 # Rows of the scratch array. Each network has the rows from FREE on to itself.
 INPUT, COORDS, OUTPUT, SEED, PULL, FREE = range(6)

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._jit import Bools, Floats, Ints
-from .._networks.noise import Noise, silence
-from .._networks.recursion import Course, Network, windows
-from .objective import Objective, Prior
+from ..._jit import Bools, Floats, Ints
+from ..._model.noise import Noise, silence
+from ..._model.recursion import Course, Network, windows
+from ..objective import Objective, Prior
 
 # Wraps a loop to report its progress, given its name and its greatest length.
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, inlined
-from .._lanes import WIDTH, Lanes, fill, load, store, total
+from ..._jit import Floats, inlined
+from ..._lanes import WIDTH, Lanes, fill, load, store, total
 from .frame import (
     COORDS,
     FREE,

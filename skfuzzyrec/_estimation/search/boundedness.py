@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .._jit import Floats
-from .._networks.recursion import Network
-from .linear import Linear
-from .starts import linear_network
-from .stretches import Stretches
+from ..._jit import Floats
+from ..._model.recursion import Network
+from ..linear import Linear
+from ..starts import linear_network
+from .data import Stretches
 
 
 class Guard:

@@ -11,12 +11,12 @@ from itertools import islice, product
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from .._jit import Bools, Floats
+from ..._jit import Bools, Floats
+from ..linear import Linear
+from ..one_step.samples import Progress
+from .boundedness import Guard
 from .candidates import Candidate, Curriculum, Draw, Propose, window_cap
-from .guard import Guard
-from .linear import Linear
-from .samples import Progress
-from .stretches import Stretches, Trial
+from .data import Stretches, Trial
 
 _SHORT = 5000  # rows
 _SEARCH_ROWS = 25_000

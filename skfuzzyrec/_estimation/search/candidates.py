@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._jit import Bools, Floats
-from .._networks.noise import silence
-from .._networks.recursion import Course, Network, run
-from .linear import Linear
-from .newton import minimize, newton_steps
-from .objective import Objective, Prior
-from .starts import linear_network
-from .stretches import Stretches, Trial
+from ..._jit import Bools, Floats
+from ..._model.noise import silence
+from ..._model.recursion import Course, Network, run
+from ..linear import Linear
+from ..objective import Objective, Prior
+from ..solver import minimize, newton_steps
+from ..starts import linear_network
+from .data import Stretches, Trial
 
 _WINDOWS = (1, 8, 40, 200, 1000, 5000)
 

@@ -15,7 +15,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from .._jit import Floats, Ints, compiled
-from .._networks.noise import Noise
+from .._model.noise import Noise
 from .._records.fill import blocks
 
 

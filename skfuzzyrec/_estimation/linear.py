@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Floats
-from .._networks.frame import Frame
+from .._model.networks.frame import Frame
 from .._records.fill import Moments, blocks, moments
 
 

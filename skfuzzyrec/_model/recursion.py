@@ -12,9 +12,9 @@ import numpy as np
 from numba.extending import overload
 
 from .._jit import INLINED, Floats, Ints, compiled, inlined
-from . import perceptron, rules
-from .batch import forward_rows
-from .frame import INPUT, OUTPUT, SEED, add_scaled, input_slope, put_scaled, to_coordinates
+from .networks import perceptron, rules
+from .networks.batch import forward_rows
+from .networks.frame import INPUT, OUTPUT, SEED, add_scaled, input_slope, put_scaled, to_coordinates
 from .noise import BASIS, PAST, Noise, basis
 
 Network = rules.Rules | perceptron.Perceptron

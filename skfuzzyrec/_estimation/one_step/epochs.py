@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._networks.perceptron import Perceptron
-from .._networks.recursion import plant_values
-from .evidence import tuning_steps
-from .newton import newton_steps
-from .objective import Objective, Point, Prior
+from ..._model.networks.perceptron import Perceptron
+from ..._model.recursion import plant_values
+from ..evidence import tuning_steps
+from ..objective import Objective, Point, Prior
+from ..solver import newton_steps
 from .online import Learner, copied, train_rows
 from .samples import Progress, Samples
 

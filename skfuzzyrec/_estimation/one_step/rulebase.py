@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, Ints
-from .._networks.recursion import n_weights
-from .._networks.rules import Rules
-from .._networks.spline import kernel_matrix
-from .candidates import Draw
-from .evidence import Evidence, tuning_steps, weigh
-from .linear import Linear
-from .newton import minimize
-from .objective import Objective, Point, Prior
+from ..._jit import Floats, Ints
+from ..._model.networks.rules import Rules
+from ..._model.networks.spline import kernel_matrix
+from ..._model.recursion import n_weights
+from ..evidence import Evidence, tuning_steps, weigh
+from ..linear import Linear
+from ..objective import Objective, Point, Prior
+from ..search.candidates import Draw
+from ..solver import minimize
+from ..starts import start_rules
 from .samples import Samples
-from .starts import start_rules
 from .support import most_distinct
 
 # Knot spacings to try, in standard deviations times the root of the feature count.

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Bools, Floats, Ints
-from .._networks.noise import silence
-from .._networks.recursion import NO_FEEDBACK, Course, Network, run, windows
+from ..._jit import Bools, Floats, Ints
+from ..._model.noise import silence
+from ..._model.recursion import NO_FEEDBACK, Course, Network, run, windows
 
 _OVERLAP = 5  # how many k-step windows run through each row
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 
 from .._jit import Floats
-from .._networks.noise import Noise, stable_fraction
-from .._networks.recursion import Course, n_weights, run, sensitivities
-from .._networks.rules import Rules
+from .._model.networks.rules import Rules
+from .._model.noise import Noise, stable_fraction
+from .._model.recursion import Course, n_weights, run, sensitivities
 from .curvature import NoiseCurvature
 
 

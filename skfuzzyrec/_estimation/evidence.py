@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import eigh
 
 from .._jit import Floats
-from .newton import newton_steps, solve
 from .objective import Objective, Point
+from .solver import newton_steps, solve
 
 _STRENGTHS = np.logspace(-7, 6, 53)[:, None]
 _LEAST_KEPT = 0.02

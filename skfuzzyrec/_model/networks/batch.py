@@ -6,8 +6,8 @@ Without feedback the rows can fill the lanes, which is several times faster than
 
 import numpy as np
 
-from .._jit import Floats, compiled, inlined
-from .._lanes import WIDTH, fill, load, store
+from ..._jit import Floats, compiled, inlined
+from ..._lanes import WIDTH, fill, load, store
 from .frame import add_scaled, aligned_zeros
 from .perceptron import Perceptron, activate
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, Ints, inlined
-from .._lanes import WIDTH, Lanes, at_least, at_most, fill, load, store, total
+from ..._jit import Floats, Ints, inlined
+from ..._lanes import WIDTH, Lanes, at_least, at_most, fill, load, store, total
 from .frame import (
     COORDS,
     FREE,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._jit import Floats, compiled, inlined
-from .._lanes import WIDTH, Lanes, at_least, fill, if_positive, load, store
+from ..._jit import Floats, compiled, inlined
+from ..._lanes import WIDTH, Lanes, at_least, fill, if_positive, load, store
 
 
 @inlined

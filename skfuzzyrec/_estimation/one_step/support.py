@@ -8,7 +8,7 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVR
 
-from .._jit import Floats, Ints
+from ..._jit import Floats, Ints
 
 _UNCONVERGED = "The support-vector problem was not solved to its optimum. Try a smaller C."
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._networks.noise import MAX_WEIGHTS, blank_noise
-from .newton import minimize, solve
-from .objective import Objective, Point
+from ..._model.noise import MAX_WEIGHTS, blank_noise
+from ..objective import Objective, Point
+from ..solver import minimize, solve
 
 _MAX_AUTO_ORDER = 3
 

@@ -1,0 +1,1 @@
+"""Estimation: one objective, one solver, and the procedures that use them."""

@@ -1,0 +1,1 @@
+"""The two papers' procedures, which train one step ahead."""

@@ -1,0 +1,1 @@
+"""The search for a model that predicts many steps ahead."""

@@ -1,0 +1,1 @@
+"""The model with a state, and the recursion that runs it."""

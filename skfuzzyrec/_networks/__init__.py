@@ -1,1 +1,0 @@
-"""The networks and the recursion that runs them. Arrays in, arrays out."""

@@ -1,1 +1,0 @@
-"""Support-vector selection, the online rules and prediction-error training."""
