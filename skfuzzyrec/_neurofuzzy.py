@@ -19,7 +19,7 @@ from ._estimation.search.candidates import Candidate, Draw, Propose
 from ._estimation.solver import minimize, newton_steps
 from ._jit import Floats, Ints
 from ._model.networks.spline import kernel_matrix
-from ._model.recursion import n_weights, plant_values, run
+from ._model.recursion import plant_values, run
 from ._records.fill import incomplete_rows
 from ._records.links import NO_LINKS, find_links
 from ._records.tables import read_target
@@ -199,7 +199,7 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
     @property
     def knot_spacing_(self) -> Floats:
         """The knot spacing of each premise, in the features' units."""
-        return self._net_.premises()[2]
+        return self._net_.premises().spacing
 
     def _fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> None:
         linear = fit_linear(samples.X, samples.Y, samples.weight)
@@ -298,7 +298,7 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
             net, prior, kept = rulebase.random_rules(
                 linear, samples.X[support], feedback, own, draw, rng
             )
-            n_free = len(net.theta) if design.spacing is None else n_weights(net)
+            n_free = len(net.theta) if design.spacing is None else net.n_proportional
             alpha = draw.alpha if design.alpha is None else design.alpha
             return Candidate(net, prior, n_free, alpha, support[kept])
 

@@ -165,7 +165,7 @@ def extract_rules(model: Any, X: ArrayLike | None = None) -> RuleBase:
     """
     view = view_of(model)
     net = _rules_of(view)
-    path, offsets, _, _ = net.split()
+    path, offsets = net.blocks().linear, net.blocks().weights
     local = (
         np.concatenate([np.moveaxis(offsets, 2, 0) + path, path[None]]) * net.frame.y_scale[:, None]
     )

@@ -12,7 +12,7 @@ from skfuzzyrec._estimation.objective import Objective
 from skfuzzyrec._estimation.solver import minimize
 from skfuzzyrec._estimation.starts import start_perceptron, start_rules
 from skfuzzyrec._model.noise import POLE_LIMIT, blank_noise, silence, stable_fraction
-from skfuzzyrec._model.recursion import Course, n_weights, windows
+from skfuzzyrec._model.recursion import Course, windows
 
 N = 700  # several blocks of sensitivities
 
@@ -34,7 +34,7 @@ def problem(kind, n_outputs, noise_shape=None, simulate=False, **options):
     course = Course(X, *windows(np.array([0, 300]), np.array([300, N])), measured=Y)
     if simulate:
         course = Course(*course[:3], np.array([[0, 0, 1], [1, n_outputs - 1, 3]]))
-    n_free = n_weights(net) if options.get("exact") else len(net.theta)
+    n_free = net.n_proportional if options.get("exact") else len(net.theta)
     return Objective(net, noise, prior, course, Y, weight, n_free, **options)
 
 

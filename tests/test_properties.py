@@ -96,7 +96,7 @@ def test_the_rules_partition_unity(seed, reach):
     X = np.random.default_rng(seed).normal(size=(50, 4))
     net = fitted(0, 2, 1).estimator_._net_
     net = net._replace(theta=net.theta.copy())
-    path, offsets, _, _ = net.split()
+    path, offsets = net.blocks().linear, net.blocks().weights
     path[:], offsets[:], offsets[:, 0] = 0, 0, 1  # every rule concludes one
     regressor = pickle.loads(pickle.dumps(fitted(0, 2, 1).estimator_))
     regressor._net_, X = net, net.frame.center + reach * X / 3

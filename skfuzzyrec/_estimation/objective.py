@@ -8,9 +8,8 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 
 from .._jit import Floats
-from .._model.networks.rules import Rules
 from .._model.noise import Noise, stable_fraction
-from .._model.recursion import Course, n_weights, run, sensitivities
+from .._model.recursion import Course, run, sensitivities
 from .curvature import NoiseCurvature
 
 
@@ -78,8 +77,7 @@ class Objective:
     @property
     def nearly_quadratic(self) -> bool:
         """Whether only the noise model keeps the errors from being linear in the parameters."""
-        linear = self.n_free <= n_weights(self.net) and isinstance(self.net, Rules)
-        return linear and not len(self.course.feedback)
+        return self.n_free <= self.net.n_proportional and not len(self.course.feedback)
 
     def resumed(self, point: Point, **changes: Any) -> "Objective":
         """Return an objective that starts from a point, with some fields changed."""

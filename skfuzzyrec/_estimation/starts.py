@@ -40,16 +40,17 @@ def start_rules(
     )
     prior = _blank_prior(size)
     net = Rules(frame, prior.mean, n_linear, len(centers))
-    path, _, sharpness, places = net.split()
-    path[:] = linear.theta[:, : n_linear + 1]
-    sharpness[:] = 1 / spacing
-    places[:] = ((centers - frame.center) @ premises).T
+    blocks, spread = net.blocks(), net.blocks(prior.spread)
+    blocks.linear[:] = linear.theta[:, : n_linear + 1]
+    blocks.sharpness[:] = 1 / spacing
+    blocks.centers[:] = ((centers - frame.center) @ premises).T
 
-    _, consequents, sharpness_spread, _ = net.split(prior.spread)
-    consequents[:, 1:] = linear.spreads(whitening)[:n_linear, None]
-    sharpness_spread[:] = 0.5 * sharpness
-    net.split(prior.shrunk)[0][:] = 0
-    net.split(prior.lowest)[2][:] = np.minimum(sharpness, 1 / (6 * np.sqrt(len(spacing))))
+    spread.weights[:, 1:] = linear.spreads(whitening)[:n_linear, None]
+    spread.sharpness[:] = 0.5 * blocks.sharpness
+    net.blocks(prior.shrunk).linear[:] = 0
+    net.blocks(prior.lowest).sharpness[:] = np.minimum(
+        blocks.sharpness, 1 / (6 * np.sqrt(len(spacing)))
+    )
     return net._replace(theta=prior.mean.copy()), prior
 
 
@@ -78,21 +79,21 @@ def start_perceptron(
     prior = _blank_prior(count_weights(sizes, n_linear))
     slopes = np.ones(sizes[1:].sum())
     net = Perceptron(linear.frame, prior.mean, n_linear, sizes, slopes, amplitude, squashed)
-    net.split()[0][:] = linear.theta[:, : n_linear + 1]
-    net.split(prior.shrunk)[0][:] = 0
-    for depth, layer in enumerate(net.split(prior.spread)[2]):
+    net.blocks().linear[:] = linear.theta[:, : n_linear + 1]
+    net.blocks(prior.shrunk).linear[:] = 0
+    for depth, layer in enumerate(net.blocks(prior.spread).hidden):
         layer[1:] = 1 / np.sqrt(len(layer) - 1) if depth else linear.spreads(whitening)[:, None]
         layer /= amplitude
     noise = rng.standard_normal(len(prior.mean)) * prior.shrunk * prior.spread
-    net.split(noise)[1][:] *= 0.1 / np.sqrt(sizes[-2])
+    net.blocks(noise).weights[:] *= 0.1 / np.sqrt(sizes[-2])
     return net._replace(theta=prior.mean + 0.7 * noise), prior
 
 
 def soften(net: Perceptron, prior: Prior) -> None:
     """Move a new perceptron, in place, to where its neurons bend only a little."""
-    net.split()[2][0][1:] *= 0.3
-    net.split(prior.spread)[2][0][1:] *= 0.3
-    net.split(prior.spread)[1][:] *= 300
+    net.blocks().hidden[0][1:] *= 0.3
+    net.blocks(prior.spread).hidden[0][1:] *= 0.3
+    net.blocks(prior.spread).weights[:] *= 300
     prior.shrunk[:] *= 30
 
 

@@ -226,20 +226,13 @@ def sensitivities(
     size, memory = noise.theta.size + n_free, int(course.feedback[:, 2].max(initial=noise.order))
     length = min(n, max(2**16 // size, 256) // n_out + 1)
     block = np.zeros((memory + length, n_out, size))
-    in_full = len(course.feedback) > 0 or n_free > n_weights(net)
+    in_full = len(course.feedback) > 0 or n_free > net.n_proportional
     work = net.scratch(), noise.scratch(), np.zeros(len(net.theta))
     for first in range(0, n, length):
         block[:memory] = block[length:]
         part = block[: memory + n - first]
         _sensitize(net, noise, course, first, memory, predicted, errors, in_full, *work, part)
         yield slice(first, first + len(part) - memory), part
-
-
-def n_weights(net: Network) -> int:
-    """Return how many parameters come before a rule base's spacings and centres."""
-    if isinstance(net, rules.Rules):
-        return len(net.frame.y_scale) * (net.n_linear + 1) * (net.n_rules + 1)
-    return len(net.theta)
 
 
 @compiled

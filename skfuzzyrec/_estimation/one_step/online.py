@@ -56,7 +56,7 @@ def running_moments(net: Perceptron, learner: Learner) -> Moments:
 def with_slopes(net: Perceptron, learner: Learner, slopes: Floats) -> tuple[Perceptron, Learner]:
     """Return the isomorphic network (5) that has these slopes, and learns the same way."""
     ratio, factor = net.slopes / slopes, np.ones(len(net.theta))
-    path, weights, hidden = net.split(factor)
+    path, weights, hidden = net.blocks(factor)
     *layers, outputs = np.split(ratio, np.cumsum(net.sizes[1:-1]))
     path[:] = outputs[:, None]
     weights[:] = outputs[:, None]

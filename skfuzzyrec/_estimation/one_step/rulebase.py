@@ -9,7 +9,6 @@ import numpy as np
 from ..._jit import Floats, Ints
 from ..._model.networks.rules import Rules
 from ..._model.networks.spline import kernel_matrix
-from ..._model.recursion import n_weights
 from ..evidence import Evidence, tuning_steps, weigh
 from ..linear import Linear
 from ..objective import Objective, Point, Prior
@@ -21,6 +20,7 @@ from .support import most_distinct
 
 # Knot spacings to try, in standard deviations times the root of the feature count.
 _SPACINGS = (2.0, 1.0, 0.5, 0.25)
+_WIDENING = 1.4  # half an octave: the evidence is flat over finer steps
 
 
 class Design(NamedTuple):
@@ -69,7 +69,7 @@ def initial_weights(
         net, prior = start_rules(
             linear, np.diag(1 / linear.scale), vectors[kept], spacing, design.sloped
         )
-        evidence = weigh(samples.objective(net, prior, n_weights(net)), design.alpha)
+        evidence = weigh(samples.objective(net, prior, net.n_proportional), design.alpha)
         trials.append((evidence, kept))
         if len(trials) > 1 and evidence.score > trials[-2][0].score:
             break
@@ -103,7 +103,8 @@ def tune_spacing(objective: Objective, design: Design) -> Objective:
             best, price = trial, 0.0
         tuned, score = trial.objective, trial.score
         net = tuned.net._replace(theta=tuned.net.theta.copy())
-        net.split()[2][:] = np.maximum(net.split()[2] / 1.4, net.split(tuned.prior.lowest)[2])
+        sharpness, lowest = net.blocks().sharpness, net.blocks(tuned.prior.lowest).sharpness
+        sharpness[:] = np.maximum(sharpness / _WIDENING, lowest)
     return best.objective
 
 
@@ -136,5 +137,5 @@ def random_rules(
     net, prior = start_rules(
         linear, premises, vectors[kept], spacing, design.sloped, draw.whitening
     )
-    net.split(prior.spread)[1][:] *= 30 if draw.gentle else 1
+    net.blocks(prior.spread).weights[:] *= 30 if draw.gentle else 1
     return net, prior, kept

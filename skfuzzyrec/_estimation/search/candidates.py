@@ -44,8 +44,8 @@ class Candidate(NamedTuple):
     def linear_only(self) -> "Candidate":
         """Return it as the linear model, with nothing else left to train."""
         net = self.net._replace(theta=self.net.theta.copy())
-        net.split()[0][:], net.split()[1][:] = net.split(self.prior.mean)[0], 0
-        return self._replace(net=net, n_free=net.split()[0].size)
+        net.blocks().linear[:], net.blocks().weights[:] = net.blocks(self.prior.mean).linear, 0
+        return self._replace(net=net, n_free=net.blocks().linear.size)
 
     def imitating(self, trial: Trial) -> "Candidate":
         """Return it trained on targets without noise, which need little penalty."""

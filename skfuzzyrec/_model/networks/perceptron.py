@@ -26,11 +26,19 @@ from .frame import (
 NET, ACTIVITY, DELTA = range(3)
 
 
+class LayerBlocks(NamedTuple):
+    """Views of a perceptron's weights."""
+
+    linear: Floats  # (n_outputs, 1 + n_linear): the output's bias, then the skip path
+    weights: Floats  # (n_outputs, n_neurons): on the last hidden layer
+    hidden: list[Floats]  # each (1 + n_inputs, n_neurons), its biases first
+
+
 class Perceptron(NamedTuple):
     """A perceptron whose neurons give ``1 - a + a * tanh(a * slope * net)``.
 
     The amplitude `a` is 1 for tanh and 1/2 for the logistic function. `theta` holds the
-    linear path, the output weights, and then each hidden layer's biases and weights.
+    `LayerBlocks` in order.
     """
 
     frame: Frame
@@ -41,12 +49,13 @@ class Perceptron(NamedTuple):
     amplitude: float
     squashed: bool  # whether the outputs are nonlinear too
 
-    def split(self, vector: Floats | None = None) -> tuple[Floats, Floats, list[Floats]]:
-        """Return views of theta's parts, or of a vector laid out like it.
+    @property
+    def n_proportional(self) -> int:
+        """How many of the first parameters the outputs are linear in."""
+        return 0 if self.squashed else int(self.sizes[-1] * (self.n_linear + 1 + self.sizes[-2]))
 
-        They are the linear path, the output weights (one row an output) and the
-        hidden layers (one column a neuron, its bias first).
-        """
+    def blocks(self, vector: Floats | None = None) -> LayerBlocks:
+        """Return views of theta's parts, or of a vector laid out like it."""
         vector = self.theta if vector is None else vector
         n_last, n_out = self.sizes[-2:]
         a = n_out * (self.n_linear + 1)
@@ -55,7 +64,9 @@ class Perceptron(NamedTuple):
         for n_in, n in pairwise(self.sizes[:-1]):
             hidden.append(vector[at : at + (n_in + 1) * n].reshape(n_in + 1, n))
             at += (n_in + 1) * n
-        return vector[:a].reshape(n_out, -1), vector[a:b].reshape(n_out, n_last), hidden
+        return LayerBlocks(
+            vector[:a].reshape(n_out, -1), vector[a:b].reshape(n_out, n_last), hidden
+        )
 
     @property
     def n_slopes(self) -> int:
@@ -64,7 +75,7 @@ class Perceptron(NamedTuple):
 
     def layers(self) -> list[Floats]:
         """Return the skip weights, then each layer with its biases first, in the user's units."""
-        path, weights, hidden = self.split(self.theta.copy())
+        path, weights, hidden = self.blocks(self.theta.copy())
         frame = self.frame
         first, skip = frame.mixing @ hidden[0][1:], frame.mixing[:, : self.n_linear] @ path[:, 1:].T
         hidden[0] = np.vstack([hidden[0][0] - frame.center @ first, first])

@@ -25,13 +25,31 @@ FLOOR = 0.01
 _STRENGTH, _BLEND, _DIVISOR, _LOCAL = range(FREE, FREE + 4)
 
 
+class RuleBlocks(NamedTuple):
+    """Views of a rule base's parameters."""
+
+    linear: Floats  # (n_outputs, n_terms): the global linear model, its constant first
+    weights: Floats  # (n_outputs, n_terms, n_rules): each consequent's offset from it
+    sharpness: Floats  # (n_premises,): the reciprocal knot spacings
+    centers: Floats  # (n_premises, n_rules)
+
+
+class Premises(NamedTuple):
+    """The premise variables, in the user's units."""
+
+    # A column of weights on the features for each: one feature, the difference of two,
+    # or nothing for a feature that never varied.
+    variables: Floats
+    centers: Floats  # (n_rules, n_premises)
+    spacing: Floats
+
+
 class Rules(NamedTuple):
     """A rule base.
 
     The frame's first `n_linear` coordinates enter the consequents, and the others are
-    the premise variables. `theta` holds the linear path, the consequents' offsets from
-    it, the reciprocal knot spacings and the centres, in that order, so that training
-    can free a prefix of it.
+    the premise variables. `theta` holds the `RuleBlocks` in order, so that training can
+    free a prefix of it.
     """
 
     frame: Frame
@@ -39,33 +57,34 @@ class Rules(NamedTuple):
     n_linear: int  # zero for constant consequents
     n_rules: int
 
-    def split(self, vector: Floats | None = None) -> tuple[Floats, Floats, Floats, Floats]:
-        """Return views of theta's four parts, or of a vector laid out like it."""
+    @property
+    def n_proportional(self) -> int:
+        """How many of the first parameters the outputs are linear in."""
+        return len(self.frame.y_scale) * (self.n_linear + 1) * (self.n_rules + 1)
+
+    def blocks(self, vector: Floats | None = None) -> RuleBlocks:
+        """Return views of theta's parts, or of a vector laid out like it."""
         vector = self.theta if vector is None else vector
         n_out, terms = len(self.frame.y_scale), self.n_linear + 1
         n_premises = self.frame.mixing.shape[1] - self.n_linear
         a = n_out * terms
         b = a * (1 + self.n_rules)
-        return (
+        return RuleBlocks(
             vector[:a].reshape(n_out, terms),
             vector[a:b].reshape(n_out, terms, self.n_rules),
             vector[b : b + n_premises],
             vector[b + n_premises :].reshape(n_premises, self.n_rules),
         )
 
-    def premises(self) -> tuple[Floats, Floats, Floats]:
-        """Return the premise variables in the user's units, with their centres and spacings.
-
-        A variable is a column of weights on the features: one feature, the difference of
-        two, or nothing for a feature that never varied.
-        """
-        _, _, sharpness, centers = self.split()
+    def premises(self) -> Premises:
+        """Return the premise variables, with their centres and spacings."""
+        sharpness, centers = self.blocks().sharpness, self.blocks().centers
         mixing = self.frame.mixing[:, self.n_linear :]
         unit = np.abs(mixing.diagonal())
         scale = np.divide(1, unit, out=np.zeros_like(unit), where=unit > 0)
         variables = np.sign(mixing)
         spacing = np.where(unit > 0, scale / sharpness, np.inf)
-        return variables, centers.T * scale + self.frame.center @ variables, spacing
+        return Premises(variables, centers.T * scale + self.frame.center @ variables, spacing)
 
     def centers(self) -> Floats:
         """Return the rules' centres as rows of features."""
@@ -77,7 +96,7 @@ class Rules(NamedTuple):
 
     def strengths(self, X: Floats) -> Floats:
         """Return each rule's firing strength (7) on each row."""
-        _, _, sharpness, centers = self.split()
+        sharpness, centers = self.blocks().sharpness, self.blocks().centers
         premises = (X - self.frame.center) @ self.frame.mixing[:, self.n_linear :]
         return kernel_matrix(premises * sharpness, centers.T * sharpness)
 
