@@ -1,8 +1,8 @@
 """Learn a dynamic system from measurements, with scikit-learn estimators."""
 
-from ._dynamics import DivergenceWarning
 from ._embedding import LagEmbedding, NARXEmbedding
 from ._mlp import AdaptiveSlopeMLPRegressor
+from ._model.results import DivergenceWarning
 from ._narx import NARXRegressor
 from ._neurofuzzy import SVRNeuroFuzzyRegressor
 from .persistence import load, save

@@ -1,18 +1,20 @@
 """What the two regressors share: the treatment of incomplete rows, outputs and scores."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
+from sklearn.utils import check_random_state
 
-from ._estimation.linear import Linear
+from ._estimation.family import Family, Fit, ScaledFamily, Scaling
+from ._estimation.identification import Task, identify
 from ._estimation.one_step.samples import Progress, Samples
-from ._estimation.search.candidates import Candidate, Propose
 from ._jit import Bools, Floats
-from ._model.noise import Noise, silence
-from ._model.recursion import Network, plant_values
+from ._model.model import Model
+from ._model.noise import Noise
 from ._records.fill import Moments, complete_rows
 from ._records.tables import Table, read_target, read_weights
 from ._sklearn import Trainable, fitting, read_columns
@@ -22,7 +24,6 @@ class NetworkRegressor(RegressorMixin, Trainable):
     """A regressor made of a plant network and a noise network."""
 
     random_state: Any
-    alpha: float | str
     _net_: Any
     _noise_: Noise
     _moments_: Moments
@@ -46,7 +47,7 @@ class NetworkRegressor(RegressorMixin, Trainable):
         """
         samples = self._read_training(X, y, sample_weight)
         with self._training() as progress:
-            self._fit_one_step(samples, progress, chained=False)
+            self._keep(self._family().fit_one_step(samples, progress, chained=False))
         return self
 
     def predict_plant(self, X: ArrayLike) -> Floats:
@@ -62,7 +63,7 @@ class NetworkRegressor(RegressorMixin, Trainable):
         ndarray of shape (n_samples,) or (n_samples, n_outputs)
         """
         X, complete = self._read(X)[1:]
-        return self._shaped(plant_values(self._net_, X if complete else self._moments_.fill(X)))
+        return self._shaped(self._net_.values(X if complete else self._moments_.fill(X)))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return R2 on the rows that hold no NaN.
@@ -94,35 +95,39 @@ class NetworkRegressor(RegressorMixin, Trainable):
         Y, self._y_labels_, self._flat_ = read_target(y, table)
         weight, complete = read_weights(sample_weight, table), complete_rows(X, Y)
         self.n_incomplete_ = int(np.count_nonzero(~complete))
-        rows = np.flatnonzero(complete & (weight > 0))
-        if not len(rows):
+        if not np.any(complete & (weight > 0)):
             empty = [table.labels[j] for j in np.flatnonzero(np.isnan(X).all(axis=0))]
             cause = f"columns {empty} hold nothing else" if empty else "in X or in y"
             raise ValueError(f"Every row with a positive weight holds a NaN: {cause}.")
-        return Samples(X, Y, weight, np.arange(len(X)) > 0, np.arange(len(X))).take(rows)
+        return Samples.of(X, Y, weight)
 
-    def _keep(self, net: Network, linear: Linear, noise: Noise | None = None) -> None:
-        self._net_, self._moments_ = net, linear.moments
-        self._noise_ = noise or silence(len(linear.y_std))
+    def _family(self) -> Family:
+        """Return the parameters, in the form that estimation takes."""
+        raise NotImplementedError
+
+    def _keep(self, fit: Fit) -> None:
+        self._net_, self._noise_, self._moments_ = fit.net, fit.noise, fit.moments
+        vars(self).update(fit.attributes)
 
     def _shaped(self, Y: Floats) -> Floats:
         return Y[:, 0] if self._flat_ else Y
 
-    @property
-    def _alpha(self) -> float | None:
-        return None if isinstance(self.alpha, str) else self.alpha
+    def _identify(
+        self, task: Task, learn_scaling: Callable[[Floats], Scaling] | None, progress: Progress
+    ) -> Model:
+        """Return a record's dynamic model, and become its network: the hook of `NARXRegressor`.
 
-    def _fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> None:
-        """Train for one step ahead; `chained` vouches that the rows are in time order."""
-        raise NotImplementedError
-
-    def _proposer(self, samples: Samples, linear: Linear, feedback: Any) -> Propose | None:
-        """Return a way to start networks for a longer horizon, if this model can train for one."""
-        raise NotImplementedError
-
-    def _adopt(self, candidate: Candidate, samples: Samples, linear: Linear, noisy: bool) -> None:
-        """Become a network from `_proposer`, with a noise model if `noisy` and one is found."""
-        raise NotImplementedError
+        `learn_scaling` fits any scalers that stand before this regressor.
+        """
+        self._validate_params()
+        family = ScaledFamily(self._family(), learn_scaling) if learn_scaling else self._family()
+        model, fit, samples = identify(
+            family, task, check_random_state(self.random_state), progress
+        )
+        self._keep(learn_scaling(samples.X).inverse.fold_fit(fit) if learn_scaling else fit)
+        self.n_features_in_, self.n_incomplete_ = samples.X.shape[1], len(task.Y) - len(samples.X)
+        self._y_labels_, self._flat_ = None, task.schema.flat and samples.Y.shape[1] == 1
+        return model
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_net_")

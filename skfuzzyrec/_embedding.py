@@ -9,35 +9,38 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._jit import Floats
 from ._records.fill import drop_incomplete, moments
-from ._records.layout import Layout, Record, learn_layout
+from ._records.parsing import read_record
+from ._records.record import History, Record
+from ._records.schema import Schema
+from ._records.structure import learn_schema
 from ._records.tables import Table, read_target
 from ._sklearn import fitting, input_names, one_of, read_columns
 
 STRUCTURE = ("output", "output_lags", "input_lags", "delay", "group", "time")
-_GLIMPSE = 10_000
+_GLIMPSE = 10_000  # rows: enough to show the features' sizes
 
 
 class Lagged(BaseEstimator):
     """An estimator that reads records by the data convention."""
 
-    _layout_: Layout
+    _schema_: Schema
 
     def _learn(self, X: Any, y: Any, **parameters: Any) -> tuple[Table, Record, Floats | None]:
-        """Learn the layout; return X, its record, and y in the record's order."""
+        """Learn the schema; return X, its record, and y in the record's order."""
         table = read_columns(self, X, reset=True)
         Y, y_labels, flat = (None, None, True) if y is None else read_target(y, table)
-        self._layout_, record = learn_layout(table, Y, y_labels, flat, **parameters)
+        self._schema_, record = learn_schema(table, Y, y_labels, flat, **parameters)
         return table, record, (None if Y is None else record.arranged(Y))
 
     @property
     def output_lags_(self) -> dict[Any, list[int]]:
         """The lags of each output, by column label."""
-        return self._layout_.lags_by_label(self._layout_.outputs)
+        return self._schema_.lags_by_label(self._schema_.outputs)
 
     @property
     def input_lags_(self) -> dict[Any, list[int]]:
         """The lags of each input, by column label."""
-        return self._layout_.lags_by_label(self._layout_.inputs)
+        return self._schema_.lags_by_label(self._schema_.inputs)
 
     @property
     def delay_(self) -> dict[Any, int]:
@@ -93,20 +96,22 @@ class _Embedding(TransformerMixin, Lagged):
             NaN where a lag reaches a missing sample, or past the start of a run.
         """
         table = read_columns(self, X)
-        return self._features(self._layout_.read(table)[0])
+        return self._features(read_record(self._schema_, table, self._history_, convert=False)[0])
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return the features' names, such as ``level[k-2]``."""
         check_is_fitted(self)
-        signals = input_names(self, input_features)[self._layout_.columns]
-        return np.array(self._layout_.lags.names(signals), dtype=object)
+        signals = input_names(self, input_features)[self._schema_.columns]
+        return np.array(self._schema_.lags.names(signals), dtype=object)
 
     @fitting
     def _fit(self, X: Any, y: Any) -> Record:
         record = self._learn(X, y, **self._structure())[1]
+        first = max(record.starts[-1], len(record.signals) - self._schema_.lags.longest)
+        self._history_ = History(record.signals[first:].copy())
         # An estimate needs all the rows; the inspection tools need only the features' sizes.
         signals = record.signals if self.fill else record.signals[:_GLIMPSE]
-        features = self._layout_.lags.table(signals, record.starts[record.starts < len(signals)])
+        features = self._schema_.lags.table(signals, record.starts[record.starts < len(signals)])
         features = drop_incomplete(features)
         if self.fill and not len(features):
             raise ValueError("Every row lacks some lag, so there is nothing to estimate from.")
@@ -114,7 +119,7 @@ class _Embedding(TransformerMixin, Lagged):
         return record
 
     def _features(self, record: Record) -> Floats:
-        features = record.restored(self._layout_.lags.table(record.signals, record.starts))
+        features = record.restored(self._schema_.lags.table(record.signals, record.starts))
         return self._moments_.fill(features) if self.fill else features
 
 

@@ -5,25 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
 
 from ._base import NetworkRegressor
-from ._estimation.linear import Linear, fit_linear, unit_frame
-from ._estimation.objective import Prior
 from ._estimation.one_step import online
-from ._estimation.one_step.epochs import Schedule, polish, run_epochs
-from ._estimation.one_step.samples import Progress, Samples
-from ._estimation.search.candidates import Candidate, Draw, Propose
-from ._estimation.solver import check_size
-from ._estimation.starts import count_weights, soften, start_perceptron
-from ._jit import Floats, Ints
-from ._model.networks.perceptron import Perceptron
-from ._records.fill import complete_rows, moments
+from ._estimation.one_step.epochs import Passes
+from ._estimation.perceptron_family import PerceptronFamily
+from ._jit import Floats
+from ._records.fill import complete_rows
 from ._records.tables import read_target, read_weights
-from ._sklearn import AUTO, FRACTION, NON_NEGATIVE, POSITIVE, count_from, fitting, one_of
+from ._sklearn import AUTO, FRACTION, NON_NEGATIVE, POSITIVE, count_from, fitting, given, one_of
 
-_NEWTON_WEIGHTS = 1200
-_MAX_WEIGHTS = 10**8
 _AMPLITUDES = {"tanh": 1.0, "logistic": 0.5}
 
 
@@ -272,119 +263,27 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         layers = np.split(self._net_.slopes.copy(), np.cumsum(self._net_.sizes[1:-1]))
         return layers if self._net_.squashed else layers[:-1]
 
-    def _fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> None:
-        rng = check_random_state(self.random_state)
-        training, held_out = self._hold_out(samples)
-        linear = self._coordinates(training)
-        net, prior, learner = self._start(linear, 16, 0.0, rng)
-        newton = self._uses_newton(net)
-
-        schedule = Schedule(
-            min(self.max_iter, 10) if newton else self.max_iter, self.tol, self.shuffle
+    def _family(self) -> PerceptronFamily:
+        return PerceptronFamily(
+            hidden=given(self.hidden_layer_sizes),
+            amplitude=_AMPLITUDES[self.activation],
+            algorithm=self.algorithm,
+            rate=self.learning_rate_init,
+            slope_rate=self.slope_rate,
+            squashed=bool(self.nonlinear_output),
+            skip=bool(self.skip),
+            standardize=bool(self.standardize),
+            newton=None if isinstance(self.newton, str) else bool(self.newton),
+            alpha=given(self.alpha),
+            passes=Passes(self.max_iter, self.tol, self.shuffle),
+            held_out=self.validation_fraction if self.early_stopping else 0.0,
+            random_state=self.random_state,
         )
-        net, self._learner_, curves = run_epochs(
-            net, learner, training, held_out, schedule, rng, progress
-        )
-        self.n_iter_, self.slope_curve_ = len(curves.losses), np.array(curves.slopes)
-        if newton:
-            net = polish(net, prior, training, held_out, self._alpha, curves, progress)
-        self.loss_curve_, self.validation_scores_ = curves.losses, curves.scores or None
-        self._keep(net, linear)
-
-    def _hold_out(self, samples: Samples) -> tuple[Samples, Samples | None]:
-        if not self.early_stopping:
-            return samples, None
-        rows = np.arange(len(samples.X))
-        cut = len(rows) - max(round(self.validation_fraction * len(rows)), 1)
-        if cut < 1:
-            raise ValueError(
-                f"Early stopping leaves none of the {len(rows)} sample(s) to train on."
-            )
-        return samples.take(rows[:cut]), samples.take(rows[cut:])
-
-    def _coordinates(self, samples: Samples) -> Linear:
-        """Return the network's frame, with the start of its linear path."""
-        if not self.standardize:
-            return unit_frame(moments(samples.X, samples.weight), samples.Y.shape[1])
-        linear = fit_linear(samples.X, samples.Y, samples.weight)
-        if self.nonlinear_output:  # the targets' range becomes the middle 80% of the neuron's
-            amplitude, low, span = (
-                _AMPLITUDES[self.activation],
-                samples.Y.min(axis=0),
-                np.ptp(samples.Y, axis=0),
-            )
-            scale = np.where(span > 0, span, 1) / (1.6 * amplitude)
-            return linear.rescaled(low + span / 2 - (1 - amplitude) * scale, scale)
-        return linear if self.skip else linear.rescaled(linear.frame.y_center, linear.y_std)
-
-    def _start(
-        self, linear: Linear, width: int, whitening: float | Floats, rng: np.random.RandomState
-    ) -> tuple[Perceptron, Prior, online.Learner]:
-        sizes = self.hidden_layer_sizes
-        hidden = np.atleast_1d(width if isinstance(sizes, str) else sizes)
-        if hidden.ndim > 1 or not len(hidden) or hidden.dtype.kind not in "iu" or hidden.min() < 1:
-            raise ValueError(f"hidden_layer_sizes must hold positive integers; got {sizes!r}.")
-        if (
-            size := count_weights([len(linear.power), *hidden, len(linear.y_std)], 0)
-        ) > _MAX_WEIGHTS:
-            raise ValueError(
-                f"hidden_layer_sizes={sizes!r} gives {size} weights: too many to hold."
-            )
-        shape = _AMPLITUDES[self.activation], bool(self.skip), bool(self.nonlinear_output)
-        net, prior = start_perceptron(linear, hidden.tolist(), rng, *shape, whitening)
-        learner = online.start_learner(
-            net, self.algorithm, self.learning_rate_init, self.slope_rate
-        )
-        return net, prior, learner
-
-    def _uses_newton(self, net: Perceptron) -> bool:
-        if isinstance(self.newton, str):
-            return len(net.theta) <= _NEWTON_WEIGHTS
-        if self.newton:
-            check_size(len(net.theta), "Use fewer neurons, or newton=False.")
-        return bool(self.newton)
 
     @fitting
     def _start_online(self, X: Any, y: Any, sample_weight: Any) -> Self:
         table = self._read(X, reset=True)[0]
         Y, self._y_labels_, self._flat_ = read_target(y, table)
-        blank = unit_frame(moments(np.zeros((1, table.n_columns))), Y.shape[1])
-        net, _, learner = self._start(blank, 16, 0.0, check_random_state(self.random_state))
-        if self.standardize and self.nonlinear_output:
-            raise ValueError(
-                "A nonlinear output needs the targets' range, which is unknown before they arrive. "
-                "Call fit first, or scale the data yourself and pass standardize=False."
-            )
-        if self.standardize:
-            net.frame.y_scale[:] = 0  # nothing is known yet
-            learner = learner._replace(running=np.zeros(1 + table.n_columns + Y.shape[1]))
         self.n_incomplete_ = 0
-        self._begin(net, learner, blank)
+        self._keep(self._family().fit_nothing(table.n_columns, Y.shape[1]))
         return self.partial_fit(X, y, sample_weight)
-
-    def _begin(self, net: Perceptron, learner: online.Learner, linear: Linear) -> None:
-        self._learner_, self.loss_curve_, self.validation_scores_ = learner, [], None
-        self.slope_curve_, self.n_iter_ = net.slopes[None, : net.n_slopes].copy(), 0
-        self._keep(net, linear)
-
-    def _proposer(self, samples: Samples, linear: Linear, feedback: Ints) -> Propose | None:
-        linear, excerpt = self._coordinates(samples), samples.excerpt(2000)
-        if not self._uses_newton(self._start(linear, 2, 0.0, np.random.RandomState(0))[0]):
-            return None
-        widest = max(2, 600 // (len(linear.power) + 1 + len(linear.y_std)))
-
-        def propose(draw: Draw, rng: np.random.RandomState) -> Candidate:
-            net, prior, learner = self._start(
-                linear, min(draw.n_units, widest), draw.whitening, rng
-            )
-            if draw.gentle:
-                soften(net, prior)
-            online.train_rows(net, learner, *excerpt[:3], rng.permutation(len(excerpt.X)))
-            alpha = draw.alpha if self._alpha is None else self._alpha
-            return Candidate(net, prior, len(net.theta), alpha, learner)
-
-        return propose
-
-    def _adopt(self, candidate: Candidate, samples: Samples, linear: Linear, noisy: bool) -> None:
-        self._begin(candidate.net, candidate.note, linear)
-        self.loss_curve_ = list(candidate.losses)

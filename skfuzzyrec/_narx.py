@@ -1,25 +1,36 @@
 """Any regressor as a dynamic model."""
 
-import warnings
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import NetworkRegressor, score_rows
-from ._dynamics import Dynamics
 from ._embedding import STRUCTURE, Lagged
+from ._estimation.identification import Task, prepare
+from ._estimation.one_step.samples import Progress
 from ._jit import Floats
-from ._narx_training import fit_foreign, fit_ours, prepare
+from ._model.forecasting import forecast
+from ._model.model import Model
+from ._model.networks.foreign import Foreign
+from ._model.prediction import ahead, judged
+from ._model.results import reported
+from ._model.simulation import simulate
 from ._neurofuzzy import SVRNeuroFuzzyRegressor
-from ._records.layout import Record
+from ._records.fill import moments
+from ._records.parsing import with_blank_signals
+from ._records.record import Record
 from ._records.tables import Table, read_target, read_weights
-from ._scalers import fold, steps_of
-from ._sklearn import AUTO, REGRESSOR, Trainable, count_from, fitting, read_columns
+from ._scalers import are_linear, learn_scaling, steps_of
+from ._sklearn import AUTO, REGRESSOR, Trainable, count_from, fitting, given, read_columns
 
-_MAX_HISTORY = 10_000
+_MAX_HISTORY = 10_000  # rows kept for predicting a continuing record many steps ahead
 
 
 class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
@@ -60,6 +71,8 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         The lags in use, by column label.
     delay_ : dict
         Each input's shortest lag, by column label.
+    warm_up_ : int
+        The rows at the start of a run that its state is estimated from.
     outliers_ : ndarray of int
         The positions of the training rows whose output was set aside as a sensor spike.
     n_incomplete_ : int
@@ -138,30 +151,17 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         """
         structure = {name: getattr(self, name) for name in STRUCTURE}
         table, record, Y = self._learn(X, y, **structure, copies=False)
-        lessons = prepare(
-            self._layout_,
-            record,
-            Y,
-            record.arranged(read_weights(sample_weight, table)),
-            self.horizon,
-        )
-        self.outliers_ = np.flatnonzero(record.restored(lessons.spikes))
-        self.n_incomplete_ = int(np.count_nonzero(~lessons.complete))
-        estimator = SVRNeuroFuzzyRegressor() if self.estimator is None else clone(self.estimator)
+        weight = record.arranged(read_weights(sample_weight, table))
+        task = prepare(self._schema_, record, Y, weight, self.horizon, given(self.n_candidates))
+        self.outliers_ = np.flatnonzero(record.restored(task.spikes))
+        self.n_incomplete_ = int(np.count_nonzero(~task.complete))
         with self._training() as progress:
-            if isinstance(estimator, NetworkRegressor):
-                search = self.horizon, self.n_candidates, self.random_state
-                self.estimator_ = fit_ours(estimator, lessons, *search, progress)
-            else:
-                self.estimator_ = fit_foreign(
-                    estimator, lessons, weighted=sample_weight is not None
-                )
-            self._moments_, self._last_errors_ = lessons.dynamics[3:]
-            if self._layout_.units is not None:  # keep what a record that continues this one needs
-                after = self._dynamics.after(
-                    lessons.record, min((self.horizon or 1) - 1, _MAX_HISTORY)
-                )
-                self._layout_, self._last_errors_ = after.layout, after.last_errors
+            self.estimator_, model = self._identify(task, sample_weight is not None, progress)
+            if model.schema.units is not None:
+                extra = min((self.horizon or 1) - 1, _MAX_HISTORY)
+                last = len(task.record.starts) - 1
+                model = model._replace(history=model.history_of(task.record, last, extra))
+        self._model_ = model
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -201,37 +201,35 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
             Minus infinity if a run diverges.
         """
         table, record = self._read(X)
-        outputs = record.restored(record.signals[:, self._layout_.outputs])
+        outputs = record.restored(record.signals[:, self._schema_.outputs])
         Y = outputs if y is None else read_target(y, table)[0]
-        ready = record.restored(self._dynamics.judged(record, self.horizon and 1, measured=False))
+        ready = record.restored(judged(self._model_, record, self.horizon and 1, measured=False))
         rows, weight = ready & ~np.isnan(Y).any(axis=1), read_weights(sample_weight, table)
         return score_rows(Y, self._ahead(record), weight, rows)
 
-    def simulate(self, X: ArrayLike) -> Any:
+    def simulate(self, X: ArrayLike, *, warm_up: int | None = None) -> Any:
         """Run the plant model free on a record's inputs, without the noise model.
 
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_samples, n_columns)
-            A record with the training record's columns. The outputs are read only in each
-            run's first max-lag rows, which the result echoes; later ones may be NaN.
+            A record with the training record's columns. The outputs may be NaN or left out.
+            A run without any in its warm-up starts from the end of the training record if
+            it continues that, and otherwise at rest under its first inputs.
+        warm_up : int, default=None
+            The outputs are read in this many rows at the start of each run, and the result
+            echoes them. By default it is `warm_up_`, or half of a run that is no longer.
 
         Returns
         -------
         ndarray, Series or DataFrame of shape (n_samples,) or (n_samples, n_outputs)
             Labelled if X is. NaN from where a run diverges, with a `DivergenceWarning`.
         """
-        table, record = self._read(X)
-        layout, warm = self._layout_, record.warm_up(self._layout_.lags.longest)
-        dynamics = self._dynamics.recursive()
-        self._check_start(record)
-        if np.isnan(record.signals[record.n_history :, layout.inputs]).any():
-            message = "The inputs have missing samples; the simulation uses estimates of them."
-            warnings.warn(message, UserWarning, stacklevel=2)
-        simulated = dynamics.ahead(record, None)
-        echoed = record.signals[warm][:, layout.outputs]
-        simulated[warm] = np.where(np.isnan(echoed), simulated[warm], echoed)
-        return dynamics.labelled(record.restored(simulated), table.library, table.index)
+        check_is_fitted(self)
+        self._schema_.check_feedback()
+        table, record = self._read(with_blank_signals(self._schema_, X))
+        simulated = simulate(self._model_, record, warm_up)
+        return reported(self._schema_, simulated, table.library, table.index)
 
     def forecast(self, future: ArrayLike | int = 1, *, history: ArrayLike | None = None) -> Any:
         """Continue a history, starting from its last errors as the noise model sees them.
@@ -251,40 +249,44 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
             Labelled if `future` or the history is.
         """
         check_is_fitted(self)
-        return self._dynamics.recursive().forecast(future, history)
+        self._schema_.check_feedback()
+        return forecast(self._model_, future, history)
 
     @property
-    def _dynamics(self) -> Dynamics:
-        n, n_outputs = len(self._layout_.lags.lag), len(self._layout_.outputs)
-        plant, noise, _ = fold(steps_of(self.estimator_), np.ones(n), np.zeros(n), n_outputs)
-        return Dynamics(self._layout_, plant, noise, self._moments_, self._last_errors_)
+    def warm_up_(self) -> int:
+        """The rows at the start of a run that its state is estimated from."""
+        return self._model_.warm_up
+
+    def _identify(self, task: Task, weighted: bool, progress: Progress) -> tuple[Any, Model]:
+        """Return the fitted estimator, and the model that it gives."""
+        estimator = SVRNeuroFuzzyRegressor() if self.estimator is None else clone(self.estimator)
+        *before, last = steps_of(estimator)
+        if isinstance(last, NetworkRegressor):
+            if last.random_state is None:
+                last.set_params(random_state=self.random_state)
+            if are_linear(before):
+                scaling = partial(learn_scaling, before) if before else None
+                return estimator, last._identify(task, scaling, progress)
+            if task.horizon != 1:
+                raise ValueError(
+                    f"Training for horizon={self.horizon} cannot see through {before}: only "
+                    "linear scalers may stand before the network. Drop the others, or pass "
+                    "horizon=1."
+                )
+        return _fit_foreign(estimator, task, weighted)
 
     def _read(self, X: Any) -> tuple[Table, Record]:
         table = read_columns(self, X)
-        return table, self._layout_.read_outputs(table)[0]
+        return table, self._model_.read(table)[1]
 
     def _ahead(self, record: Record) -> Floats:
-        if self._layout_.units is None and self.horizon == 1:
-            features = self._layout_.lags.table(record.signals, record.starts)
-            return record.restored(self.estimator_.predict(self._moments_.fill(features)))
-        dynamics = self._dynamics.recursive()
-        return dynamics.reported(record.restored(dynamics.ahead(record, self.horizon)))
-
-    def _check_start(self, record: Record) -> None:
-        """Refuse a free run whose initial outputs are unknown."""
-        lags, feedback = self._layout_.lags, self._dynamics.feedback
-        runs = slice(1 if record.n_history else 0, None)
-        firsts = (record.starts + lags.longest)[runs]
-        firsts = firsts[firsts < record.stops[runs]]
-        lost = np.isnan(
-            record.signals[firsts[:, None] - feedback[:, 2], lags.signal[feedback[:, 0]]]
-        )
-        if lost.any():
-            row = firsts[lost.any(axis=1)][0] - lags.longest - record.n_history
-            raise ValueError(
-                f"A simulation starts from the measured outputs of a run's first {lags.longest} "
-                f"rows, but the run that starts at row {row} has NaN there."
-            )
+        schema = self._schema_
+        if schema.units is None and self.horizon == 1:
+            features = schema.lags.table(record.signals, record.starts)
+            filled = self._model_.members[0].moments.fill(features)
+            return record.restored(self.estimator_.predict(filled))
+        schema.check_feedback()
+        return reported(schema, record.restored(ahead(self._model_, record, self.horizon)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -292,3 +294,19 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         tags.target_tags.required = False
         tags.regressor_tags.poor_score = True  # the checks' data have no dynamics
         return tags
+
+
+def _fit_foreign(estimator: Any, task: Task, weighted: bool) -> tuple[Any, Model]:
+    """Fit any regressor or pipeline one step ahead, on the complete rows."""
+    X, Y, weight = (values[task.complete] for values in (task.table, task.Y, task.weight))
+    last, prefix = estimator, ""
+    while isinstance(last, Pipeline):
+        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+    if not task.schema.flat and not get_tags(last).target_tags.multi_output:
+        estimator = MultiOutputRegressor(estimator)
+    options = {f"{prefix}sample_weight": weight} if weighted else {}
+    estimator.fit(X, Y[:, 0] if task.schema.flat else Y, **options)
+    known, n = moments(X, weight), X.shape[1]
+    return estimator, task.model(
+        Foreign(estimator, np.ones(n), np.zeros(n), known.deviation), None, known
+    )

@@ -1,33 +1,22 @@
 """The support vector recurrent neuro-fuzzy network."""
 
-import warnings
-from collections import deque
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 
 from ._base import NetworkRegressor
-from ._estimation.linear import Linear, fit_linear
-from ._estimation.objective import Objective, Point
-from ._estimation.one_step import rulebase
-from ._estimation.one_step.noise_order import NoiseShape, add_noise
-from ._estimation.one_step.samples import Progress, Samples, chained_course
-from ._estimation.one_step.support import DUAL_SOLVERS, covering_rows
-from ._estimation.search.candidates import Candidate, Draw, Propose
-from ._estimation.solver import minimize, newton_steps
-from ._jit import Floats, Ints
-from ._model.networks.spline import kernel_matrix
-from ._model.recursion import plant_values, run
+from ._estimation.one_step.noise_order import NoiseShape
+from ._estimation.one_step.samples import chained_segments
+from ._estimation.one_step.support import DUAL_SOLVERS
+from ._estimation.rule_family import RuleFamily
+from ._jit import Floats
+from ._model.predictor import Predictor, Wiring
+from ._model.recursion import run
 from ._records.fill import incomplete_rows
-from ._records.links import NO_LINKS, find_links
+from ._records.links import Links
 from ._records.tables import read_target
-from ._sklearn import AUTO, NON_NEGATIVE, POSITIVE, count_from, one_of
-from .kernels import check_spacing
-
-_TUNING_ROWS = 4000
-_MAX_SELECTION = 5000
+from ._sklearn import AUTO, NON_NEGATIVE, POSITIVE, count_from, given, one_of
 
 
 class SVRNeuroFuzzyRegressor(NetworkRegressor):
@@ -99,6 +88,7 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
     1
     """
 
+    _links_: Links
     _parameter_constraints = {
         "knot_spacing": [AUTO, POSITIVE, "array-like"],
         "epsilon": [AUTO, NON_NEGATIVE],
@@ -173,7 +163,7 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
         table, X, complete = self._read(X)
         filled, links = X if complete else self._moments_.fill(X), self._links_
         if not self.noise_order_ or (y is None and not len(links.targets)):
-            return self._shaped(plant_values(self._net_, filled))
+            return self._shaped(self._net_.values(filled))
         if y is None:
             measured, follows = np.roll(links.previous_targets(X), -1, axis=0), links.follows(X)
         else:
@@ -181,9 +171,11 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
             follows = links.follows(X, measured)
         if not complete:
             measured[incomplete_rows(X)] = np.nan
-        predicted = run(self._net_, self._noise_, chained_course(filled, follows, measured))[0]
+        segments, n_outputs = chained_segments(filled, follows, measured), measured.shape[1]
+        predictor = Predictor.of(self._net_, Wiring.of(n_outputs), n_outputs, self._noise_)
+        predicted = run(predictor, segments, predictor.blank_states(segments.n_segments))
         doubtful = np.flatnonzero(follows & ~links.proven(X, follows))
-        predicted[doubtful] = plant_values(self._net_, filled[doubtful])
+        predicted[doubtful] = self._net_.values(filled[doubtful])
         return self._shaped(predicted)
 
     @property
@@ -201,118 +193,21 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
         """The knot spacing of each premise, in the features' units."""
         return self._net_.premises().spacing
 
-    def _fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> None:
-        linear = fit_linear(samples.X, samples.Y, samples.weight)
-        design = self._design(samples, linear)
-        samples, noise = self._find_time(samples, linear, chained)
-        support = self._support_vectors(samples, linear, design)
-
-        excerpt = samples.excerpt(_TUNING_ROWS)
-        objective, point, kept = rulebase.initial_weights(
-            excerpt, linear, samples.X[support], design
-        )
-        objective = rulebase.tune_spacing(add_noise(objective, point, noise), design)
-        objective = samples.continued(objective, exact=self.solver == "newton")
-        point = self._converge(objective, progress)
-
-        self.support_, self.centers_ = samples.rows[support[kept]], samples.X[support[kept]]
-        self._shares_ = point.net.mean_shares(samples.X)
-        self._keep(point.net, linear, point.noise)
-
-    def _converge(self, objective: Objective, progress: Progress) -> Point:
-        """Take Newton steps until the cost settles: the paper's steps 4 to 7."""
-        steps = progress(
-            newton_steps(objective, self.max_iter, self.tol), "newton", self.max_iter + 1
-        )
-        n_steps, point = deque(enumerate(steps), maxlen=1)[0]
-        if n_steps == self.max_iter:
-            message = f"Training was still improving after max_iter={self.max_iter} steps."
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
-        self.n_iter_ = max(n_steps, 1)
-        return point
-
-    def _noise_shape(self) -> NoiseShape:
+    def _family(self) -> RuleFamily:
         order = None if isinstance(self.noise_order, str) else int(self.noise_order)
-        return NoiseShape(order, int(self.noise_degree), int(self.noise_knots))
-
-    def _design(self, samples: Samples, linear: Linear) -> rulebase.Design:
-        self._noise_shape().check()
-        n_rows, n_features = samples.X.shape
-        sloped, max_rules = self.consequent == "linear", self.max_rules or self.selection_size
-        if isinstance(max_rules, str):
-            per_rule = samples.Y.shape[1] * (1 + sloped * len(linear.power))
-            max_rules = int(np.clip(min(n_rows, 400) // per_rule, 2, 20 if sloped else 100))
-        auto = isinstance(self.knot_spacing, str)
-        spacing = None if auto else check_spacing(self.knot_spacing, n_features)
-        return rulebase.Design(spacing, max_rules, sloped, self._alpha)
-
-    def _find_time(
-        self, samples: Samples, linear: Linear, chained: bool
-    ) -> tuple[Samples, NoiseShape]:
-        """Find which rows follow each other, and so what noise model is possible."""
-        shape = self._noise_shape()
-        self._links_ = links = NO_LINKS if shape.order == 0 else find_links(samples.X, samples.Y)
-        if shape.order is None and (linear.exact or not (chained or len(links.shifts))):
-            shape = shape._replace(order=0)
-        follows = links.follows(samples.X, samples.Y)
-        if chained or not len(links.targets):
-            follows = samples.follows
-        return samples._replace(follows=follows), shape
-
-    def _support_vectors(self, samples: Samples, linear: Linear, design: rulebase.Design) -> Ints:
-        """Step 2: return the rows that are support vectors for any output."""
-        size = min(self.selection_size, len(samples.X))
-        if size > _MAX_SELECTION:
-            raise ValueError(
-                f"selection_size={size} needs a dense kernel matrix of that many rows and columns; "
-                f"the limit is {_MAX_SELECTION}."
-            )
-        rows = np.arange(size) if self.selection == "first" else covering_rows(samples.X, size)
-        points = rulebase.standardized(linear, samples.X[rows])
-        points /= rulebase.spacings(linear, design.spacing)[1]
-        kernel, active = kernel_matrix(points, points), np.zeros(len(rows), dtype=bool)
-        for o, std in enumerate(linear.y_std):
-            y = rulebase.rounded((samples.Y[rows, o] - linear.frame.y_center[o]) / std)
-            tube = rulebase.rounded(max(0.3 * linear.frame.y_scale[o] / std, 0.02))
-            epsilon = tube if isinstance(self.epsilon, str) else self.epsilon / std
-            bound = samples.weight[rows] * (1.0 if isinstance(self.C, str) else self.C / std)
-            active |= DUAL_SOLVERS[self.dual_solver](kernel, y, bound, epsilon) != 0
-        if not active.any() and not isinstance(self.epsilon, str):
-            message = f"epsilon={self.epsilon} covers all the data: no support vector, so no rule."
-            warnings.warn(message, UserWarning, stacklevel=5)
-        return rows[active]
-
-    def _proposer(self, samples: Samples, linear: Linear, feedback: Ints) -> Propose:
-        design = self._design(samples, linear)
-        support = self._support_vectors(samples, linear, design)
-        if not isinstance(self.max_rules, str):  # the user's limit stands in for the default one
-            design = design._replace(max_rules=self.max_rules or len(support))
-
-        def propose(draw: Draw, rng: np.random.RandomState) -> Candidate:
-            limit = (
-                design.max_rules
-                if self.max_rules is None
-                else draw.n_units * (1 if design.sloped else 4)
-            )
-            own = design._replace(max_rules=min(limit, design.max_rules))
-            net, prior, kept = rulebase.random_rules(
-                linear, samples.X[support], feedback, own, draw, rng
-            )
-            n_free = len(net.theta) if design.spacing is None else net.n_proportional
-            alpha = draw.alpha if design.alpha is None else design.alpha
-            return Candidate(net, prior, n_free, alpha, support[kept])
-
-        return propose
-
-    def _adopt(self, candidate: Candidate, samples: Samples, linear: Linear, noisy: bool) -> None:
-        samples, shape = self._find_time(samples, linear, chained=True)
-        if shape.order is None and not noisy:
-            shape = shape._replace(order=0)
-        frozen = samples.excerpt(10 * _TUNING_ROWS).objective(candidate.net, candidate.prior, 0)
-        objective = add_noise(frozen, frozen.at(frozen.start), shape)
-        noise = (
-            minimize(objective, self.max_iter, self.tol).noise if objective.noise.order else None
+        return RuleFamily(
+            knot_spacing=given(self.knot_spacing),
+            epsilon=given(self.epsilon),
+            C=given(self.C),
+            max_rules=given(self.max_rules),
+            thinned=self.max_rules is not None,
+            sloped=self.consequent == "linear",
+            alpha=given(self.alpha),
+            noise_shape=NoiseShape(order, int(self.noise_degree), int(self.noise_knots)),
+            selection=self.selection,
+            selection_size=self.selection_size,
+            dual_solver=self.dual_solver,
+            exact=self.solver == "newton",
+            max_iter=self.max_iter,
+            tol=self.tol,
         )
-        self.support_, self.centers_ = samples.rows[candidate.note], candidate.net.centers()
-        self.n_iter_, self._shares_ = len(candidate.losses), candidate.net.mean_shares(samples.X)
-        self._keep(candidate.net, linear, noise)

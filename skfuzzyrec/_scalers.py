@@ -1,6 +1,5 @@
-"""Seeing through a pipeline's scalers, by folding them into the plant behind them."""
+"""Seeing through a pipeline's scalers, by folding them into the map behind them."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,25 +7,21 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from ._base import NetworkRegressor
+from ._estimation.family import Scaling
 from ._jit import Floats
-from ._model.noise import Noise, silence
+from ._model.networks.foreign import Foreign
+from ._model.noise import Noise
 from ._records.fill import Moments
 
+SCALERS = MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-class _Foreign(NamedTuple):
-    """Another library's regressor, behind an affine map of its features."""
 
-    regressor: Any
-    gain: Floats
-    offset: Floats
+class Folded(NamedTuple):
+    """Fitted steps as one map. Only this package's regressors have the other two parts."""
 
-    def predict(self, X: Floats) -> Floats:
-        X = X * self.gain + self.offset
-        if not hasattr(self.regressor, "feature_names_in_"):
-            return self.regressor.predict(X)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            return self.regressor.predict(X)
+    net: Any
+    noise: Noise | None = None
+    moments: Moments | None = None
 
 
 def steps_of(model: Any) -> list[Any]:
@@ -36,41 +31,38 @@ def steps_of(model: Any) -> list[Any]:
     return [step for _, own in model.steps for step in steps_of(own)]
 
 
-def scaling_of(steps: list[Any], n: int) -> tuple[Floats, Floats] | None:
-    """Return the gain and offset that a chain of scalers applies; None for any other step."""
+def are_linear(steps: list[Any]) -> bool:
+    """Tell whether these steps only scale and shift each column."""
+    return all(isinstance(step, SCALERS) and not getattr(step, "clip", False) for step in steps)
+
+
+def scaling_of(scalers: list[Any], n: int) -> Scaling:
+    """Return what a chain of fitted linear scalers does to n columns."""
     gain, offset = np.ones(n), np.zeros(n)
-    for step in steps:
-        if isinstance(step, MinMaxScaler) and not step.clip:
-            gain, offset = gain * step.scale_, offset * step.scale_ + step.min_
-        elif isinstance(step, StandardScaler | RobustScaler | MaxAbsScaler):
-            center = (
-                step.mean_ if getattr(step, "with_mean", False) else getattr(step, "center_", None)
-            )
-            scale = 1.0 if step.scale_ is None else step.scale_
-            gain, offset = gain / scale, (offset - (0.0 if center is None else center)) / scale
+    for step in scalers:
+        scale = 1.0 if step.scale_ is None else step.scale_
+        if isinstance(step, MinMaxScaler):
+            gain, offset = gain * scale, offset * scale + step.min_
         else:
-            return None
-    return gain, offset
+            centered = getattr(step, "with_mean", False)
+            center = step.mean_ if centered else getattr(step, "center_", None)
+            gain, offset = gain / scale, (offset - (0.0 if center is None else center)) / scale
+    return Scaling(gain, offset)
 
 
-def unscaled(moments: Moments, gain: Floats, offset: Floats) -> Moments:
-    """Return the moments of x, given those of ``gain * x + offset``."""
-    return Moments((moments.mean - offset) / gain, moments.covariance / gain / gain[:, None])
+def learn_scaling(scalers: list[Any], X: Floats) -> Scaling:
+    """Fit a chain of linear scalers, and return what they do."""
+    for step in scalers:
+        X = np.asarray(step.fit_transform(X))
+    return scaling_of(scalers, X.shape[1])
 
 
-def fold(
-    steps: list[Any], gain: Floats, offset: Floats, n_outputs: int = 1
-) -> tuple[Any, Noise, Moments | None]:
-    """Return the plant and noise that equal these steps on ``gain * features + offset``."""
-    scaling = scaling_of(steps[:-1], len(gain))
-    if scaling is None or not isinstance(steps[-1], NetworkRegressor):
-        chain = (
-            Pipeline([(str(i), step) for i, step in enumerate(steps)]) if steps[1:] else steps[0]
-        )
-        return _Foreign(chain, gain, offset), silence(n_outputs), None
-    gain, offset = gain * scaling[0], offset * scaling[0] + scaling[1]
-    net, frame = steps[-1]._net_, steps[-1]._net_.frame
-    frame = frame._replace(
-        center=(frame.center - offset) / gain, mixing=frame.mixing * gain[:, None]
-    )
-    return net._replace(frame=frame), steps[-1]._noise_, unscaled(steps[-1]._moments_, gain, offset)
+def fold(steps: list[Any], before: Scaling, sizes: Floats | None = None) -> Folded:
+    """Return the map that applies a scaling and then these steps, to features of these sizes."""
+    *scalers, last = steps
+    if not (are_linear(scalers) and isinstance(last, NetworkRegressor)):
+        chain = Pipeline([(str(i), step) for i, step in enumerate(steps)]) if scalers else last
+        return Folded(Foreign(chain, *before, sizes))
+    gain, offset = scaling_of(scalers, len(before.gain))
+    whole = Scaling(before.gain * gain, before.offset * gain + offset)
+    return Folded(last._net_.behind(*whole), last._noise_, last._moments_.behind(*whole))

@@ -38,6 +38,11 @@ def count_from(lowest: int) -> Any:
     return Interval(Integral, lowest, None, closed="left")
 
 
+def given(value: Any) -> Any:
+    """Return a parameter's value, or None if it is "auto"."""
+    return None if isinstance(value, str) else value
+
+
 def learnt(estimator: Any) -> dict[str, Any]:
     """Return the attributes that a fit has set."""
     return {k: v for k, v in vars(estimator).items() if k.endswith("_") and not k.endswith("__")}

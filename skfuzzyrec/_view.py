@@ -5,121 +5,171 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ._dynamics import Dynamics
 from ._embedding import Lagged
-from ._jit import Floats
-from ._model.recursion import Network, plant_values
+from ._estimation.family import Scaling
+from ._jit import Floats, Ints
+from ._model.member import Member
+from ._model.model import Model
+from ._model.predictor import Predictor, Wiring
 from ._narx import NARXRegressor
 from ._records.fill import Moments
-from ._records.layout import Layout, Record
+from ._records.record import Record
+from ._records.schema import Schema
 from ._records.tables import Table, default_names
-from ._scalers import fold, scaling_of, steps_of, unscaled
+from ._scalers import are_linear, fold, scaling_of, steps_of
+
+
+class Part(NamedTuple):
+    """One of a model's maps, with any scalers folded in, and the names of its ends."""
+
+    net: Any
+    features: list[str]
+    outputs: list[str]  # the model's, then the next hidden states
+    moments: Moments | None  # of the features
 
 
 class View(NamedTuple):
-    """A fitted model, with any scalers folded into its plant."""
+    """A fitted estimator, as the tools see it."""
 
-    model: Any
-    regressor: Any  # the last step
-    plant: Any  # one of our networks, or something with `predict`
-    moments: Moments | None
-    features: list[str]
+    estimator: Any
+    regressor: Any  # its last step
+    parts: list[Part]  # one for each member of the model
     outputs: list[str]
-    dynamics: Dynamics | None  # None if the model knows of no lags
+    model: Model | None  # None if the estimator knows of no lags
 
-    def dynamic(self) -> Dynamics:
-        """Return the dynamics, for a task that needs them."""
-        if self.dynamics is None:
+    @property
+    def features(self) -> list[str]:
+        """The names of all the lagged signals, then of all the hidden states."""
+        if self.model is None:
+            return self.parts[0].features
+        lags = self.model.schema.lags.names(self.model.schema.labels)
+        hidden = zip(self.parts, self.model.members, strict=True)
+        return lags + [name for part, m in hidden for name in part.features[len(m.lags.lag) :]]
+
+    def dynamic(self) -> Model:
+        """Return the model, for a task that needs one."""
+        if self.model is None:
             raise TypeError(
                 "This needs to know the model's lags: pass a NARXRegressor, or a Pipeline with "
                 "a NARXEmbedding or LagEmbedding."
             )
-        return self.dynamics.recursive()
+        self.model.schema.check_feedback()
+        return self.model
 
     def read(self, X: Any) -> tuple[Table, Record]:
         """Read a record."""
-        table = Table(X)
-        return table, self.dynamic().layout.read_outputs(table)[0]
+        table, record, _ = self.dynamic().read(X)
+        return table, record
 
-    def rows(self, X: Any) -> Floats:
-        """Return the plant's features for each row of the model's X, with gaps filled."""
-        table = Table(X)
-        if self.dynamics is not None:
-            layout = self.dynamics.layout
-            record = layout.read_outputs(table)[0]
-            features = record.restored(layout.lags.table(record.signals, record.starts))
-        elif table.library and hasattr(self.model, "feature_names_in_"):
-            features = table.floats([table.position(name, "The model") for name in self.features])
+    def places(self, index: int) -> Ints:
+        """Return where one part's features stand among all the `features`."""
+        if len(self.parts) == 1:
+            return np.arange(len(self.features))
+        return np.array([self.features.index(name) for name in self.parts[index].features])
+
+    def rows(self, X: Any, index: int = 0) -> Floats:
+        """Return a part's features for each row of the estimator's X, with gaps filled."""
+        table, part = Table(X), self.parts[index]
+        if self.model is not None:
+            record = self.model.read(table)[1]
+            return record.restored(self.model.features(index, record))
+        if table.library and hasattr(self.estimator, "feature_names_in_"):
+            features = table.floats([table.position(name, "The model") for name in part.features])
         else:
             features = table.floats()
-        if features.shape[1] != len(self.features):
+        if features.shape[1] != len(part.features):
             raise ValueError(
-                f"X has {features.shape[1]} features; the model has {len(self.features)}."
+                f"X has {features.shape[1]} features; the model has {len(part.features)}."
             )
-        return features if self.moments is None else self.moments.fill(features)
-
-    def values(self, features: Floats) -> Floats:
-        """Return f of each row of features."""
-        if isinstance(self.plant, Network):
-            return plant_values(self.plant, np.array(features, dtype=np.float64, order="C"))
-        return np.reshape(self.plant.predict(features), (len(features), -1))
+        return features if part.moments is None else part.moments.fill(features)
 
 
-def view_of(model: Any) -> View:
-    """Return the view of a fitted model, or of a search's best one."""
-    model = getattr(model, "best_estimator_", model)
-    check_is_fitted(model)
-    steps = steps_of(model)
+def view_of(estimator: Any) -> View:
+    """Return the view of a fitted estimator, or of a search's best one."""
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    check_is_fitted(estimator)
+    steps = steps_of(estimator)
     at = next((i for i, step in enumerate(steps) if isinstance(step, Lagged)), None)
     if at is None:
-        names = list(getattr(model, "feature_names_in_", default_names(model.n_features_in_)))
-        plant, _, moments = fold(steps, np.ones(len(names)), np.zeros(len(names)))
-        n_outputs = len(plant.frame.y_scale) if isinstance(plant, Network) else 1
-        outputs = getattr(steps[-1], "_y_labels_", None) or [
-            f"y{o}" * (n_outputs > 1) or "y" for o in range(n_outputs)
-        ]
-        return View(model, steps[-1], plant, moments, names, list(map(str, outputs)), None)
-
-    lagged, wrapped = steps[at], isinstance(steps[at], NARXRegressor)
-    layout, gain, offset = _in_user_units(lagged._layout_, steps[:at], model, wrapped)
-    rest = steps_of(lagged.estimator_) if wrapped else steps[at + 1 :]
-    if not rest:
-        raise TypeError("The model ends with an embedding; it needs a regressor after that.")
-    gain, offset = gain[layout.lags.signal], offset[layout.lags.signal]
-    plant, noise, moments = fold(rest, gain, offset, len(layout.outputs))
-    moments = moments or unscaled(lagged._moments_, gain, offset)
-    errors = (
-        lagged._last_errors_ if wrapped else np.zeros((len(layout.history), len(layout.outputs)))
-    )
-    dynamics = Dynamics(layout, plant, noise, moments, errors)
-    outputs = [str(layout.labels[s]) for s in layout.outputs] or ["y"]
-    return View(
-        model, rest[-1], plant, moments, layout.lags.names(layout.labels), outputs, dynamics
-    )
-
-
-def _in_user_units(
-    layout: Layout, before: list[Any], model: Any, wrapped: bool
-) -> tuple[Layout, Floats, Floats]:
-    """Return the layout of the user's own record, and the map from its signals to the step's.
-
-    The user's signals are the record's columns, with the outputs in the target's units.
-    """
-    scaling = scaling_of(before, layout.n_columns)
-    if scaling is None:
+        return _static_view(estimator, steps)
+    before, lagged, after = steps[:at], steps[at], steps[at + 1 :]
+    if not are_linear(before):
         raise TypeError(
             "Only scalers can be seen through; transform the record beforehand instead."
         )
-    gain, offset = scaling[0][layout.columns], scaling[1][layout.columns]
-    units, outputs = layout.units, layout.outputs
+    schema, scaling = _in_user_units(lagged, before, estimator)
+    if isinstance(lagged, NARXRegressor):
+        model, regressor = _behind(lagged._model_, schema, scaling), steps_of(lagged.estimator_)[-1]
+    elif after:
+        model, regressor = _pipeline_model(lagged, after, schema, scaling), after[-1]
+    else:
+        raise TypeError("The model ends with an embedding; it needs a regressor after that.")
+    outputs = [str(schema.labels[s]) for s in schema.outputs] or ["y"]
+    return View(estimator, regressor, _parts(model, outputs), outputs, model)
+
+
+def _static_view(estimator: Any, steps: list[Any]) -> View:
+    names = list(getattr(estimator, "feature_names_in_", default_names(estimator.n_features_in_)))
+    net, noise, moments = fold(steps, scaling_of([], len(names)))
+    n_outputs = len(noise.reach) if noise else 1
+    labels = getattr(steps[-1], "_y_labels_", None)
+    outputs = list(map(str, labels or [f"y{o}" * (n_outputs > 1) or "y" for o in range(n_outputs)]))
+    return View(estimator, steps[-1], [Part(net, names, outputs, moments)], outputs, None)
+
+
+def _parts(model: Model, outputs: list[str]) -> list[Part]:
+    parts, first = [], 1
+    for member in model.members:
+        states = [f"state{first + i}" for i in range(member.predictor.n_hidden)]
+        features = member.lags.names(model.schema.labels) + [f"{name}[k]" for name in states]
+        ends = outputs + [f"{name}[k+1]" for name in states]
+        parts.append(Part(member.predictor.net, features, ends, member.feature_moments))
+        first += len(states)
+    return parts
+
+
+def _in_user_units(lagged: Lagged, before: list[Any], estimator: Any) -> tuple[Schema, Scaling]:
+    """Return the schema of the user's own record, and the map from its signals to the step's.
+
+    The user's signals are the record's columns, with the outputs in the target's units.
+    """
+    schema = lagged._schema_
+    gain, offset = (part[schema.columns] for part in scaling_of(before, schema.n_columns))
+    units, outputs = schema.units, schema.outputs
     if units is not None:
         units = np.array([units[0] * gain[outputs], units[0] * offset[outputs] + units[1]])
         # NARXRegressor works in the target's units itself; an embedding does not.
-        own: Any = np.array([[1.0], [0.0]]) if wrapped else layout.units
-        gain[outputs], offset[outputs] = 1 / own[0], -own[1] / own[0]
-    names = getattr(model, "feature_names_in_", None)
+        own: Any = np.array([[1.0], [0.0]]) if isinstance(lagged, NARXRegressor) else schema.units
+        gain[outputs], offset[outputs] = Scaling(*own).inverse
+    names = getattr(estimator, "feature_names_in_", None)
     if before and names is not None:
-        layout = layout._replace(
-            labels=names[layout.columns].tolist(), library=layout.library or "pandas"
-        )
-    return layout._replace(units=units, history=(layout.history - offset) / gain), gain, offset
+        labels = names[schema.columns].tolist()
+        schema = schema._replace(labels=labels, library=schema.library or "pandas")
+    return schema._replace(units=units), Scaling(gain, offset)
+
+
+def _behind(model: Model, schema: Schema, scaling: Scaling) -> Model:
+    """Return the model that takes the signals before a scaling of its inputs."""
+    members = []
+    for member in model.members:
+        gain, offset = (part[member.lags.signal] for part in scaling)
+        hidden = np.zeros(member.predictor.n_hidden)
+        net = member.predictor.net.behind(np.append(gain, hidden + 1), np.append(offset, hidden))
+        predictor, moments = member.predictor._replace(net=net), member.moments.behind(gain, offset)
+        members.append(member._replace(predictor=predictor, moments=moments))
+    history = model.history._replace(signals=scaling.inverse.apply(model.history.signals))
+    return model._replace(schema=schema, members=tuple(members), history=history)
+
+
+def _pipeline_model(embedding: Any, after: list[Any], schema: Schema, scaling: Scaling) -> Model:
+    """Return the model of an embedding and the steps after it."""
+    of_lags = Scaling(*(part[schema.lags.signal] for part in scaling))
+    known = embedding._moments_.behind(*of_lags)
+    net, noise, moments = fold(after, of_lags, known.deviation)
+    n_outputs = len(noise.reach) if noise else len(schema.outputs)
+    feedback = schema.wired(schema.lags)
+    predictor = Predictor.of(net, Wiring.of(n_outputs, feedback), n_outputs, noise)
+    history = embedding._history_._replace(
+        signals=scaling.inverse.apply(embedding._history_.signals)
+    )
+    return Model.of_lags(schema, Member(schema.lags, moments or known, predictor), history)

@@ -4,16 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import optimize, signal
+from scipy import signal
 
 from ._jit import Floats
-from ._model.recursion import Network, input_gradients
-from ._records.layout import Record
-from ._view import View, view_of
+from ._model.equilibrium import equilibrium, nearest_rest
+from ._model.forecasting import end_of
+from ._model.linearization import linearized
+from ._model.model import Model
+from ._records.schema import Schema
+from ._view import view_of
 
-__all__ = ["SteadyState", "jacobian", "linearize", "steady_state"]
-
-_SETTLING = 500  # steps of simulation that bring the search near a stable equilibrium
+__all__ = ["SteadyState", "initial_state", "jacobian", "linearize", "steady_state"]
 
 
 class SteadyState(NamedTuple):
@@ -50,7 +51,7 @@ def jacobian(model: Any, X: ArrayLike) -> Floats:
     -------
     ndarray of shape (n_samples, n_outputs, n_features)
         In the user's units. Lagged features are in `NARXEmbedding`'s order: each output's
-        lags, then each input's.
+        lags, then each input's. Any hidden states follow.
 
     Examples
     --------
@@ -61,7 +62,12 @@ def jacobian(model: Any, X: ArrayLike) -> Floats:
     array([[[3.]]])
     """
     view = view_of(model)
-    return _gradients(view, view.rows(X))
+    total = 0.0
+    for index, part in enumerate(view.parts):
+        own = part.net.gradients(view.rows(X, index))
+        own = own[:, : own.shape[1] - len(part.outputs) + len(view.outputs)]  # not the states
+        total = total + own @ np.eye(len(view.features))[view.places(index)]
+    return np.asarray(total) / len(view.parts)
 
 
 def steady_state(model: Any, inputs: ArrayLike | dict[Any, Any] = ()) -> SteadyState:
@@ -93,15 +99,44 @@ def steady_state(model: Any, inputs: ArrayLike | dict[Any, Any] = ()) -> SteadyS
     array([[2.],
            [4.]])
     """
-    view = view_of(model)
-    levels = _levels(view, inputs, view.dynamic().layout.inputs, "inputs")
-    outputs = _equilibria(view, levels)
-    stable = [
-        not np.isnan(y).any()
-        and np.abs(np.linalg.eigvals(_state_space(view, u, y)[0])).max(initial=0) < 1
-        for u, y in zip(levels, outputs, strict=True)
-    ]
-    return SteadyState(levels, outputs, np.array(stable))
+    dynamic = view_of(model).dynamic()
+    schema, n = dynamic.schema, len(dynamic.center)
+    levels = _levels(schema, inputs, schema.inputs, "inputs")
+    outputs, stable = np.full((len(levels), n), np.nan), np.zeros(len(levels), dtype=bool)
+    for i, u in enumerate(levels):
+        if rests := _equilibria(dynamic, u):
+            outputs[i] = np.mean([rest[:n] for rest in rests], axis=0)
+            stable[i] = (
+                np.abs(np.linalg.eigvals(linearized(dynamic, u, rests).A)).max(initial=0) < 1
+            )
+    return SteadyState(levels, outputs, stable)
+
+
+def initial_state(model: Any, history: ArrayLike | None = None) -> Floats:
+    """Return the model's state x for the row after a history.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `NARXRegressor`, or a Pipeline with an embedding.
+    history : array-like or DataFrame, default=None
+        A record; the training record if None.
+
+    Returns
+    -------
+    ndarray of shape (n_state,)
+        The past outputs, hidden states and noise state of each member, then the past inputs.
+
+    Examples
+    --------
+    >>> from skfuzzyrec import NARXRegressor
+    >>> from skfuzzyrec.control import initial_state
+    >>> plant = NARXRegressor(output_lags=2, horizon=1).fit([[1], [1], [2], [3], [5], [8]])
+    >>> initial_state(plant, [[13], [21], [34]])
+    array([34., 21.])
+    """
+    dynamic = view_of(model).dynamic()
+    return dynamic.initial_state(end_of(dynamic, history).history)
 
 
 def linearize(
@@ -124,8 +159,8 @@ def linearize(
     -------
     scipy.signal.StateSpace
         Discrete, with the record's sampling step as `dt` (in seconds for dates). Its states
-        are the past outputs and inputs. For a time series, its inputs are disturbances added
-        to the outputs.
+        are the past outputs, any hidden states and the past inputs. For a time series, its
+        inputs are disturbances added to the outputs.
 
     Examples
     --------
@@ -139,41 +174,33 @@ def linearize(
     >>> linearize(plant, 0.0).step(n=4)[1][0].ravel().round(6)
     array([0.  , 1.  , 1.5 , 1.75])
     """
-    view = view_of(model)
-    layout = view.dynamic().layout
-    u = _levels(view, inputs, layout.inputs, "inputs")
-    y = (
-        _equilibria(view, u)
-        if outputs is None
-        else _levels(view, outputs, layout.outputs, "outputs")
-    )
-    if len(u) != 1 or len(y) != 1:
+    dynamic = view_of(model).dynamic()
+    schema = dynamic.schema
+    u = _levels(schema, inputs, schema.inputs, "inputs")
+    y = None if outputs is None else _levels(schema, outputs, schema.outputs, "outputs")
+    if len(u) != 1 or (y is not None and len(y) != 1):
         raise ValueError("linearize takes one operating point at a time.")
-    if np.isnan(y).any():
+    if y is None:
+        rests = _equilibria(dynamic, u[0])
+    else:
+        rests = [nearest_rest(dynamic, member, u[0], y[0]) for member in dynamic.members]
+    if not rests:
         raise ValueError(
             "The model has no steady state at these inputs, as with an integrator. Give the "
             "operating point's outputs too."
         )
-    return signal.StateSpace(*_state_space(view, u[0], y[0]), dt=layout.clock.period)
+    return signal.StateSpace(*linearized(dynamic, u[0], rests), dt=schema.clock.period)
 
 
-def _gradients(view: View, rows: Floats) -> Floats:
-    if isinstance(view.plant, Network):
-        return input_gradients(view.plant, rows)
-    scale = (
-        np.abs(rows).max(axis=0)
-        if view.moments is None
-        else np.sqrt(view.moments.covariance.diagonal())
-    )
-    steps = np.diag(1e-4 * np.where(scale > 0, scale, 1))
-    return np.stack(
-        [(view.values(rows + h) - view.values(rows - h)) / (2 * h.sum()) for h in steps], axis=2
-    )
+def _equilibria(model: Model, inputs: Floats) -> list[Floats]:
+    """Return each member's equilibrium; nothing unless all have one."""
+    rests = [rest for m in model.members if (rest := equilibrium(model, m, inputs)) is not None]
+    return rests if len(rests) == len(model.members) else []
 
 
-def _levels(view: View, values: Any, signals: np.ndarray, role: str) -> Floats:
+def _levels(schema: Schema, values: Any, signals: np.ndarray, role: str) -> Floats:
     """Return constant values of some signals, one row a point."""
-    labels = [view.dynamic().layout.labels[s] for s in signals]
+    labels = [schema.labels[s] for s in signals]
     if not labels:
         return np.zeros((1, 0))
     if isinstance(values, dict) or hasattr(values, "columns"):
@@ -189,60 +216,3 @@ def _levels(view: View, values: Any, signals: np.ndarray, role: str) -> Floats:
     if levels.shape[1] != len(labels) or not levels.size or not np.isfinite(levels).all():
         raise ValueError(f"The {role} must be finite values for {labels}; got {values!r}.")
     return levels
-
-
-def _signals(view: View, u: Floats, y: Floats) -> Floats:
-    layout = view.dynamic().layout
-    signals = np.empty((len(u), len(layout.columns)))
-    signals[:, layout.inputs], signals[:, layout.outputs] = u, y
-    return signals
-
-
-def _equilibria(view: View, levels: Floats) -> Floats:
-    dynamics = view.dynamic()
-    lags, (mean, spread) = dynamics.layout.lags, dynamics.output_moments
-    length = lags.longest + _SETTLING
-    held = Record(
-        _signals(view, levels, mean).repeat(length, axis=0), length * np.arange(len(levels))
-    )
-    settled = dynamics.ahead(held, None)[length - 1 :: length]
-
-    def drift(z: Floats, u: Floats) -> Floats:
-        y = mean + z * spread
-        return (view.values(_signals(view, u[None], y)[:, lags.signal])[0] - y) / spread
-
-    outputs = np.full_like(settled, np.nan)
-    for i, u in enumerate(levels):
-        for guess in np.nan_to_num((settled[i] - mean) / spread), np.zeros(len(mean)):
-            z = optimize.root(drift, guess, args=(u,), tol=1e-13).x
-            if np.abs(drift(z, u)).max() < 1e-9 and np.abs(z).max() < 1e4:
-                outputs[i] = mean + z * spread
-                break
-    return outputs
-
-
-def _state_space(view: View, u: Floats, y: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return (A, B, C, D), with a shift register of past values for each signal."""
-    layout = view.dynamic().layout
-    lags, inputs, outputs = layout.lags, layout.inputs.tolist(), layout.outputs.tolist()
-    slopes = _gradients(view, _signals(view, u[None], y)[:, lags.signal])[0]
-    states = [
-        (s, k)
-        for s in outputs + inputs
-        for k in range(1, lags.lag[lags.signal == s].max(initial=0) + 1)
-    ]
-    A, B = np.zeros((len(states), len(states))), np.zeros((len(states), len(inputs or outputs)))
-    C, D = np.zeros((len(outputs), len(states))), np.eye(len(outputs), B.shape[1]) * (not inputs)
-    for s, lag, slope in zip(*lags, slopes.T, strict=True):
-        if lag:
-            C[:, states.index((s, lag))] = slope
-        else:
-            D[:, inputs.index(s)] = slope
-    for i, (s, lag) in enumerate(states):
-        if lag > 1:
-            A[i, i - 1] = 1
-        elif s in outputs:
-            A[i], B[i] = C[outputs.index(s)], D[outputs.index(s)]
-        else:
-            B[i, inputs.index(s)] = 1
-    return A, B, C, D

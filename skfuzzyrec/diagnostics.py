@@ -8,13 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._correlation import CorrelationTest, residual_tests
-from ._dynamics import Dynamics
 from ._estimation.linear import fit_linear
 from ._estimation.starts import linear_network
 from ._jit import Floats
-from ._model.recursion import plant_values
+from ._model.member import Member
+from ._model.model import Model
+from ._model.prediction import ahead, free_origins, judged
+from ._model.predictor import Predictor, Wiring
 from ._records.fill import complete_rows
-from ._records.layout import Record
+from ._records.lags import Lags
+from ._records.record import History, Record
 from ._records.tables import Table, read_target
 from ._view import View, view_of
 
@@ -182,30 +185,35 @@ def validate(
     The residuals show no fault.
     """
     view = view_of(model)
-    if view.dynamics is None:
+    if view.model is None:
         return _validate_rows(view, X, y, n_lags)
-    dynamics, record = view.dynamic(), view.read(X)[1]
-    layout, rival = (
-        dynamics.layout,
-        _linear_arx(dynamics, record if train is None else view.read(train)[1]),
+    dynamic, record = view.dynamic(), view.read(X)[1]
+    schema, rival = (
+        dynamic.schema,
+        _linear_arx(dynamic, record if train is None else view.read(train)[1]),
     )
-    Y, depth = record.signals[:, layout.outputs], record.depth
+    Y = record.signals[:, schema.outputs]
+    afresh = record._replace(histories={r: History(h.signals) for r, h in record.histories.items()})
     kept, errors = [], []
     for horizon in horizons:
-        rows = np.flatnonzero(dynamics.judged(record, horizon))
+        rows = np.flatnonzero(judged(dynamic, record, horizon))
         if len(rows):
-            back = horizon or depth[rows] - max(layout.lags.longest - 1, 0)
+            back = (
+                horizon
+                or rows
+                - np.maximum(free_origins(dynamic, record) - 1, record.starts)[record.run_of(rows)]
+            )
             predictions = (
-                dynamics.ahead(record, horizon)[rows],
+                ahead(dynamic, record, horizon)[rows],
                 _held(Y)[rows - back],
-                rival.ahead(record, horizon)[rows],
+                ahead(rival, afresh, horizon)[rows],
             )
             kept.append(horizon)
             errors.append([_rmse(Y[rows] - predicted) for predicted in predictions])
-    residuals = np.where(dynamics.judged(record, 1)[:, None], Y - dynamics.ahead(record, 1), np.nan)
-    inputs = {str(layout.labels[s]): record.signals[:, s] for s in layout.inputs}
+    residuals = np.where(judged(dynamic, record, 1)[:, None], Y - ahead(dynamic, record, 1), np.nan)
+    inputs = {str(schema.labels[s]): record.signals[:, s] for s in schema.inputs}
     tests = _tests(
-        view.outputs, Y, residuals, inputs, record.starts, n_lags, min(1, layout.lags.lag.min())
+        view.outputs, Y, residuals, inputs, record.starts, n_lags, min(1, schema.lags.lag.min())
     )
     ours, held, linear = np.moveaxis(np.reshape(errors, (len(kept), 3, Y.shape[1])), 1, 0)
     return ValidationReport(
@@ -217,14 +225,14 @@ def _validate_rows(view: View, X: Any, y: Any, n_lags: int) -> ValidationReport:
     table = Table(X)
     features, Y = table.floats(), read_target(y, table)[0]
     complete = complete_rows(features, Y)
-    residuals = np.where(complete[:, None], Y - view.model.predict(X).reshape(Y.shape), np.nan)
+    residuals = np.where(complete[:, None], Y - view.estimator.predict(X).reshape(Y.shape), np.nan)
     outputs = (
         view.outputs if len(view.outputs) == Y.shape[1] else [f"y{o}" for o in range(Y.shape[1])]
     )
     inputs = dict(zip(view.features, features.T, strict=True))
     tests = _tests(outputs, Y, residuals, inputs, np.zeros(1, np.int64), n_lags, 0)
     features, Y = features[complete], Y[complete]
-    linear = plant_values(linear_network(fit_linear(features, Y, np.ones(len(Y)))), features)
+    linear = linear_network(fit_linear(features, Y, np.ones(len(Y)))).values(features)
     ours, held, rival = (
         _rmse(e)[None] for e in (residuals[complete], np.diff(Y, axis=0), Y - linear)
     )
@@ -256,18 +264,24 @@ def _tests(
     ]
 
 
-def _linear_arx(dynamics: Dynamics, record: Record) -> Dynamics:
-    X, Y = (
-        dynamics.layout.lags.table(record.signals, record.starts),
-        record.signals[:, dynamics.layout.outputs],
-    )
+def _linear_arx(model: Model, record: Record) -> Model:
+    """Return the least-squares rival: on the model's lags, or an ARX model of its order."""
+    schema, order = model.schema, max(member.predictor.n_hidden for member in model.members)
+    if order:
+        order = min(order, model.warm_up - schema.lags.longest)
+        own = {s: schema.lags.of_signal(s) or [1] for s in [*schema.outputs, *schema.used_inputs]}
+        schema = schema._replace(
+            lags=Lags.of({s: sorted({*own[s], *range(own[s][0], own[s][0] + order)}) for s in own})
+        )
+    X, Y = schema.lags.table(record.signals, record.starts), record.signals[:, schema.outputs]
     rows = complete_rows(X, Y)
     if not rows.any():
-        raise ValueError(
-            f"No row of the record has {dynamics.layout.lags.longest} samples of history."
-        )
-    plant = linear_network(fit_linear(X[rows], Y[rows], np.ones(rows.sum())))
-    return dynamics._replace(plant=plant, noise=dynamics.noise.muted())
+        raise ValueError(f"No row of the record has {schema.lags.longest} samples of history.")
+    linear = fit_linear(X[rows], Y[rows], np.ones(rows.sum()))
+    wiring = Wiring.of(Y.shape[1], schema.lags.feedback(schema.outputs))
+    predictor = Predictor.of(linear_network(linear), wiring, Y.shape[1])
+    rival = Model.of_lags(schema, Member(schema.lags, linear.moments, predictor))
+    return rival._replace(warm_up=model.warm_up)
 
 
 def _held(Y: Floats) -> Floats:

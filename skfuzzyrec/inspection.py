@@ -136,7 +136,7 @@ class RuleBase:
         return lines
 
 
-def extract_rules(model: Any, X: ArrayLike | None = None) -> RuleBase:
+def extract_rules(model: Any, X: ArrayLike | None = None, member: int = 0) -> RuleBase:
     """Return a fitted neuro-fuzzy model's rules, the most used first.
 
     Parameters
@@ -145,6 +145,8 @@ def extract_rules(model: Any, X: ArrayLike | None = None) -> RuleBase:
         A fitted `SVRNeuroFuzzyRegressor`: bare, in a Pipeline or in a `NARXRegressor`.
     X : array-like or DataFrame, default=None
         The data to measure the rules' shares on; the training data if None.
+    member : int, default=0
+        Which rule base, of a model that is the mean of several.
 
     Returns
     -------
@@ -164,27 +166,27 @@ def extract_rules(model: Any, X: ArrayLike | None = None) -> RuleBase:
       THEN level = ...
     """
     view = view_of(model)
-    net = _rules_of(view)
+    net, part = _rules_of(view, member), view.parts[member]
     path, offsets = net.blocks().linear, net.blocks().weights
     local = (
         np.concatenate([np.moveaxis(offsets, 2, 0) + path, path[None]]) * net.frame.y_scale[:, None]
     )
     coefs = local[:, :, 1:] @ net.frame.mixing[:, : net.n_linear].T
     intercepts = net.frame.y_center + local[:, :, 0] - coefs @ net.frame.center
-    shares = view.regressor._shares_ if X is None else net.mean_shares(view.rows(X))
+    shares = view.regressor._shares_ if X is None else net.mean_shares(view.rows(X, member))
     order = np.append(np.argsort(-shares, kind="stable"), net.n_rules)
 
     weights, centers, spacings = net.premises()
     varied = np.isfinite(spacings)
-    weights, (mean, covariance) = weights[:, varied], view.moments or (0, 0)
+    weights, (mean, covariance) = weights[:, varied], part.moments or (0, 0)
     names = [
-        " - ".join(view.features[j] for j in np.argsort(-own)[[0, -1]][: np.count_nonzero(own)])
+        " - ".join(part.features[j] for j in np.argsort(-own)[[0, -1]][: np.count_nonzero(own)])
         for own in weights.T
     ]
     return RuleBase(
-        view.features,
+        part.features,
         names,
-        view.outputs,
+        part.outputs,
         weights,
         centers[order[:-1]][:, varied],
         spacings[varied],
@@ -223,16 +225,23 @@ def rule_coverage(model: Any, X: ArrayLike) -> Floats:
     array([1., 0.])
     """
     view = view_of(model)
-    net, rows = _rules_of(view), view.rows(X)
-    return np.concatenate(
-        [net.strengths(rows[part]).max(axis=1, initial=0) for part in blocks(*rows.shape)]
-    )
+    coverage = []
+    for member in range(len(view.parts)):
+        net, rows = _rules_of(view, member), view.rows(X, member)
+        strongest = [
+            net.strengths(rows[part]).max(axis=1, initial=0) for part in blocks(*rows.shape)
+        ]
+        coverage.append(np.concatenate(strongest))
+    return np.mean(coverage, axis=0)
 
 
-def _rules_of(view: View) -> Rules:
-    if not isinstance(view.plant, Rules):
+def _rules_of(view: View, member: int) -> Rules:
+    if not 0 <= member < len(view.parts):
+        raise ValueError(f"The model has {len(view.parts)} member(s); got member={member}.")
+    net = view.parts[member].net
+    if not isinstance(net, Rules):
         raise TypeError(
             "Rules come from an SVRNeuroFuzzyRegressor with nothing but embeddings and scalers "
             f"before it; this model ends in {type(view.regressor).__name__}."
         )
-    return view.plant
+    return net

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._jit import Floats
+from ._model.prediction import ahead, judged
 from ._view import view_of
 from .diagnostics import CorrelationTest, validate
 from .inspection import RuleBase, extract_rules
@@ -100,18 +101,18 @@ class SimulationDisplay(_Display):
     ) -> Self:
         """Plot a fitted model's free run on the record X, or its prediction at a horizon."""
         view = view_of(model)
-        dynamics, (table, record) = view.dynamic(), view.read(X)
+        dynamic, (table, record) = view.dynamic(), view.read(X)
         simulated = np.where(
-            dynamics.judged(record, horizon, measured=False)[:, None],
-            dynamics.ahead(record, horizon),
+            judged(dynamic, record, horizon, measured=False)[:, None],
+            ahead(dynamic, record, horizon),
             np.nan,
         )
-        measured, time = record.signals[:, dynamics.layout.outputs], dynamics.layout.time
+        measured, time = record.signals[:, dynamic.schema.outputs], dynamic.schema.time
         times = np.asarray(table.column(time)) if isinstance(time, int) else table.index
         if (
             not getattr(times, "is_monotonic_increasing", True)
             or getattr(times, "nlevels", 1) > 1
-            or dynamics.layout.group is not None
+            or dynamic.schema.group is not None
         ):
             times = None  # several experiments share no time axis
         times = times.to_timestamp() if hasattr(times, "to_timestamp") else times
@@ -233,23 +234,23 @@ class IterativeMapDisplay(_Display):
     def from_estimator(cls, model: Any, X: ArrayLike, *, ax: Any = None) -> Self:
         """Plot the first output's two latest lags, in the record X and in a free run on it."""
         view = view_of(model)
-        dynamics, record = view.dynamic(), view.read(X)[1]
-        pair = dynamics.feedback[dynamics.feedback[:, 1] == 0, 0][1::-1]
+        dynamic, record = view.dynamic(), view.read(X)[1]
+        pair = dynamic.schema.lags.feedback(dynamic.schema.outputs[:1]).feature[1::-1]
         if len(pair) < 2:
             raise ValueError("An iterative map needs a model with at least two output lags.")
         run = record.signals.copy()
-        run[:, dynamics.layout.outputs] = np.where(
-            dynamics.judged(record, None, measured=False)[:, None],
-            dynamics.ahead(record, None),
+        run[:, dynamic.schema.outputs] = np.where(
+            judged(dynamic, record, None, measured=False)[:, None],
+            ahead(dynamic, record, None),
             np.nan,
         )
         measured, simulated = (
-            dynamics.layout.lags.table(own, record.starts)[:, pair] for own in (record.signals, run)
+            dynamic.schema.lags.table(own, record.starts)[:, pair] for own in (record.signals, run)
         )
-        centers = (
-            view.plant.centers()[:, pair] if hasattr(view.plant, "centers") else np.zeros((0, 2))
-        )
-        return cls(measured, simulated, centers, [view.features[j] for j in pair]).plot(ax)
+        names, part, centers = [view.features[j] for j in pair], view.parts[0], np.zeros((0, 2))
+        if hasattr(part.net, "centers") and set(names) <= set(part.features):
+            centers = part.net.centers()[:, [part.features.index(name) for name in names]]
+        return cls(measured, simulated, centers, names).plot(ax)
 
     def _panels(self) -> tuple[int, int, tuple[float, float]]:
         return 1, 1, (5, 4.6)

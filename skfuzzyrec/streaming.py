@@ -1,80 +1,19 @@
 """Running a fitted model one sample at a time."""
 
-from functools import partial
+import copy
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._estimation.one_step import online
-from ._estimation.starts import zero_network
-from ._jit import Floats, Ints, compiled, specialized
-from ._model.networks.frame import INPUT
-from ._model.networks.perceptron import Perceptron
-from ._model.noise import PAST, Noise, basis
-from ._model.recursion import Network, evaluate
+from ._jit import Floats, Ints
+from ._model.stepper import INFINITE, Memory, Ports, Stepper
+from ._records.record import History, Record
 from ._records.tables import Table
 from ._view import view_of
 
 __all__ = ["Stream"]
-
-# Rows of the `port` array, through which values pass to and from compiled code.
-_SAMPLE, _UPCOMING, _PREDICTION, _FEATURES, _SOUND = range(5)
-_DONE, _INCOMPLETE, _INFINITE = range(3)
-
-
-@compiled
-def _step(
-    net: Network,
-    noise: Noise,
-    wiring: Ints,
-    recent: Floats,
-    errors: Floats,
-    port: Floats,
-    work: Floats,
-    noise_work: Floats,
-    advance: bool,
-) -> int:
-    """Take in the sample if `advance`, then predict from the features if they are complete.
-
-    `wiring` has a column for each signal (its place in the sample, its output or -1), then
-    one for each feature (its signal, its lag). Row k of `recent` holds the signals at lag k,
-    twice: with predictions for missing outputs, and as measured.
-    """
-    n_signals, n_features = recent.shape[1], len(net.frame.center)
-    if advance:
-        for s in range(n_signals):
-            if np.isinf(port[_SAMPLE, wiring[0, s]]) or np.isinf(port[_UPCOMING, wiring[0, s]]):
-                return _INFINITE
-        for s in range(n_signals):
-            value, o = port[_SAMPLE, wiring[0, s]], wiring[1, s]
-            if o >= 0:
-                for j in range(noise.order - 1, 0, -1):
-                    errors[o, j] = errors[o, j - 1]
-                missing = np.isnan(value)
-                errors[o, 0] = (
-                    value - port[_PREDICTION, o] if port[_SOUND, 0] and not missing else 0.0
-                )
-                value = port[_PREDICTION, o] if missing else value
-            recent[0, s] = value
-            for k in range(len(recent) - 1, 0, -1):
-                recent[k, s] = recent[k - 1, s]
-            recent[0, s] = port[_UPCOMING, wiring[0, s]]
-        port[_SOUND, 0] = 1.0
-        for j in range(n_features):
-            port[_FEATURES, j] = recent[wiring[1, n_signals + j], wiring[0, n_signals + j]]
-            if np.isnan(port[_FEATURES, j]):
-                port[_SOUND, 0] = 0.0
-        if not port[_SOUND, 0]:
-            return _INCOMPLETE
-    for j in range(n_features):
-        work[INPUT, j] = port[_FEATURES, j]
-    evaluate(net, work, port[_PREDICTION, : len(errors)])
-    for o in range(len(errors) if noise.order else 0):
-        for j in range(noise.order):
-            noise_work[PAST, j] = errors[o, j]
-        port[_PREDICTION, o] += basis(noise, o, -1, -1, noise_work)
-    return _DONE
 
 
 class Stream:
@@ -108,29 +47,20 @@ class Stream:
 
     def __init__(self, model: Any, history: ArrayLike | None = None, adapt: bool = False) -> None:
         view = view_of(model)
-        dynamics, self._learner = view.dynamic(), None
+        dynamic, self._learner = view.dynamic(), None
         if adapt:
-            if not isinstance(view.plant, Perceptron):
+            (member, *others), learner = dynamic.members, getattr(view.regressor, "_learner_", None)
+            if learner is None or not member.predictor.net.compiled:
                 raise TypeError("Only an AdaptiveSlopeMLPRegressor can adapt in a stream.")
-            net, self._learner = online.copied(view.plant, view.regressor._learner_)
-            dynamics = dynamics._replace(plant=net)
-        layout, order = dynamics.layout, dynamics.noise.order
-        self._dynamics, n_features, n_outputs = dynamics, len(layout.lags.lag), len(layout.outputs)
-        self._recent = np.full((layout.lags.longest + 2, 2 * len(layout.columns)), np.nan)
-        self._errors = np.zeros((n_outputs, order + 1))
-        self._port = np.full((5, max(layout.n_columns, n_features)), np.nan)
-        self._port[_SOUND] = 0
+            net, self._learner = online.copied(member.predictor.net, learner)
+            member = member._replace(predictor=member.predictor._replace(net=net))
+            dynamic = dynamic._replace(members=(member, *others))
+        self._model = dynamic
+        self._opening: Floats | None = np.zeros((0, len(dynamic.schema.columns)))
+        self._bind([None] * len(dynamic.members))
         if history is not None:
-            after = dynamics.after(view.read(history)[1])
-            past = after.layout.history[::-1][: layout.lags.longest]
-            self._recent[1 : len(past) + 1] = np.tile(past, 2)
-            self._errors[:, : min(order, len(after.last_errors))] = after.last_errors[::-1][
-                :order
-            ].T
-        self._bind()
-        self._features[:] = self._recent[layout.lags.lag, layout.lags.signal]
-        self._port[_SOUND, 0] = not np.isnan(self._features).any()
-        self._predict_slowly()
+            record = view.read(history)[1]
+            self._resume(dynamic.history_of(record, len(record.starts) - 1))
 
     def step(self, sample: Any, upcoming: Any = None) -> Any:
         """Take the newest sample, and return the prediction of the next output.
@@ -153,95 +83,94 @@ class Stream:
                 self._sample[place] = sample[label]
         else:
             self._receive(sample, upcoming)
-        if self._advance() or self._foreign:
-            self._predict_slowly()
-        return self._prediction.item() if self._flat else self._prediction.copy()
+        for stepper in self._steppers:
+            if status := stepper.take():
+                if status == INFINITE:
+                    raise ValueError("The sample holds an infinity. Mark a missing value with NaN.")
+                stepper.complete()
+        if self._opening is not None:
+            signals = np.vstack([self._opening, self._sample[self._model.schema.columns]])
+            self._resume(self._model.history_of(Record.of_run(signals), 0))
+        return self._only.item() if self._only is not None else self.prediction
 
     @property
     def prediction(self) -> Any:
         """The prediction of the sample that `step` will be given next."""
-        return self._prediction.item() if self._flat else self._prediction.copy()
+        mean = sum(stepper.memory.predicted for stepper in self._steppers) / len(self._steppers)
+        return np.asarray(mean).item() if self._model.schema.flat else mean
 
-    def _bind(self) -> None:
+    def _bind(self, memories: list[Memory | None]) -> None:
         """Set up the views and compiled calls, which are not pickled."""
-        layout, plant, noise = self._dynamics[:3]
-        n_features, n_outputs = len(layout.lags.lag), len(layout.outputs)
-        self._foreign, self._flat = not isinstance(plant, Network), layout.flat
-        net = zero_network(n_features, n_outputs) if self._foreign else plant
-        which = np.full(2 * len(layout.columns), -1)
-        which[layout.outputs] = np.arange(n_outputs)
-        wiring = np.hstack([[np.tile(layout.columns, 2), which], layout.lags])
-        state = (
-            net,
-            noise,
-            wiring,
-            self._recent,
-            self._errors,
-            self._port,
-            net.scratch(),
-            noise.scratch(),
+        model, schema = self._model, self._model.schema
+        self._sample, self._upcoming = ports = Ports(*np.full((2, schema.n_columns), np.nan))
+        pairs = zip(model.members, memories, strict=True)
+        self._steppers = [Stepper(model, member, ports, memory) for member, memory in pairs]
+        alone = schema.flat and len(self._steppers) == 1
+        self._only = self._steppers[0].memory.predicted if alone else None
+        self._shape = (schema.n_columns,)
+        read = np.union1d(schema.outputs, schema.used_inputs)
+        self._places = {schema.labels[s]: int(schema.columns[s]) for s in read}
+        self._plain = self._learner is None and 0 not in schema.lags.lag and not schema.converts
+
+    def _resume(self, history: History) -> None:
+        """Go on from the end of a run. One that is still warming up is kept whole."""
+        model, schema = self._model, self._model.schema
+        record = model.held(model.record_of(history))
+        self._opening = (
+            None if history.states or len(record.signals) >= model.warm_up else record.signals
         )
-        call = specialized(_step, *state, True)
-        self._advance, self._evaluate = partial(call, *state, True), partial(call, *state, False)
-        self._sample, self._features = (
-            self._port[_SAMPLE, : layout.n_columns],
-            self._port[_FEATURES, :n_features],
-        )
-        self._prediction, self._shape = self._port[_PREDICTION, :n_outputs], (layout.n_columns,)
-        self._places = dict(zip(layout.labels, layout.columns.tolist(), strict=True))
-        self._plain = self._learner is None and layout.lags.lag.min() > 0 and not layout.converts
+        before = np.full((schema.lags.longest + 2, len(schema.columns)), np.nan)
+        if model.holds_inputs:
+            before[:, schema.inputs] = record.signals[0, schema.inputs]
+        recent = np.vstack([before, record.signals])[::-1][: len(before)]
+        for stepper, state in zip(self._steppers, model.final_states(record), strict=True):
+            stepper.resume(recent, state)
 
     def _receive(self, sample: Any, upcoming: Any) -> None:
-        layout = self._dynamics.layout
-        if layout.lags.lag.min() == 0:
+        schema = self._model.schema
+        if 0 in schema.lags.lag:
             if upcoming is None:
                 raise ValueError(
                     "This model has delay=0: pass the next sample's inputs as `upcoming`."
                 )
-            self._port[_UPCOMING, layout.columns[layout.inputs]] = self._read(
-                upcoming, layout.inputs
-            )
-        signals = layout.in_target_units(self._read(sample, np.arange(len(layout.columns)))[None])
-        self._sample[layout.columns], measured = signals[0], signals[:, layout.outputs].copy()
-        if self._learner is not None and self._port[_SOUND, 0] and np.isfinite(measured).all():
-            rows = self._features[None].copy(), measured, np.ones(1), np.zeros(1, np.int64)
-            online.train_rows(self._dynamics.plant, self._learner, *rows)
+            self._upcoming[schema.columns] = self._read(upcoming, schema.used_inputs)
+        signals = self._read(sample, np.union1d(schema.outputs, schema.used_inputs))
+        self._sample[schema.columns] = signals = schema.in_target_units(signals[None])[0]
+        if self._learner is not None:
+            self._learn(signals[None, schema.outputs].copy())
 
-    def _read(self, sample: Any, signals: Ints) -> Floats:
-        layout = self._dynamics.layout
+    def _learn(self, measured: Floats) -> None:
+        member, memory = self._steppers[0].member, self._steppers[0].memory
+        row, wiring = memory.row.copy(), member.predictor.wiring
+        fed = memory.state[wiring.slots]
+        row[0, wiring.features] = np.where(np.isnan(fed), row[0, wiring.features], fed)
+        if self._learner is not None and memory.trusted[0] and np.isfinite(measured).all():
+            first = np.zeros(1, dtype=np.int64)
+            online.train_rows(member.predictor.net, self._learner, row, measured, np.ones(1), first)
+
+    def _read(self, sample: Any, wanted: Ints) -> Floats:
+        """Return the signals of a sample, with NaN for those that are not wanted."""
+        schema = self._model.schema
+        signals = np.full(len(schema.columns), np.nan)
         if hasattr(sample, "keys"):
-            labels = [layout.labels[s] for s in signals]
+            labels = [schema.labels[s] for s in wanted]
             if missing := [label for label in labels if label not in sample]:
                 raise ValueError(f"The sample lacks {missing}. Mark a missing value with NaN.")
-            return np.array([sample[label] for label in labels], dtype=np.float64)
+            signals[wanted] = [sample[label] for label in labels]
+            return signals
         row = np.reshape(np.array(sample, dtype=object), (1, -1))
-        if row.size != layout.n_columns:
-            raise ValueError(f"A sample has {layout.n_columns} columns; got {row.size} values.")
-        return Table(row, "the sample").floats(layout.columns[signals].tolist())[0]
-
-    def _predict_slowly(self) -> None:
-        if np.isinf(self._port[: _UPCOMING + 1, self._dynamics.layout.columns]).any():
-            raise ValueError("The sample holds an infinity. Mark a missing value with NaN.")
-        layout = self._dynamics.layout
-        measured = self._recent[layout.lags.lag, layout.lags.signal + len(layout.columns)]
-        np.copyto(
-            self._features,
-            self._dynamics.moments.fill(measured[None])[0],
-            where=np.isnan(self._features),
-        )
-        if self._foreign:
-            self._prediction[:] = np.ravel(
-                self._dynamics.plant.predict(self._features[None].copy())
-            )
-        else:
-            self._evaluate()
+        if row.size != schema.n_columns:
+            raise ValueError(f"A sample has {schema.n_columns} columns; got {row.size} values.")
+        signals[wanted] = Table(row, "the sample").floats(schema.columns[wanted].tolist())[0]
+        return signals
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name)
-            for name in ("_dynamics", "_learner", "_recent", "_errors", "_port")
-        }
+        memories = [stepper.memory for stepper in self._steppers]
+        kept = {name: getattr(self, name) for name in ("_model", "_learner", "_opening")}
+        return kept | {"memories": memories}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = copy.deepcopy(state)  # memory-mapped arrays are read-only
+        memories = state.pop("memories")
         vars(self).update(state)
-        self._bind()
+        self._bind(memories)

@@ -6,12 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._jit import Floats
+from ._model.forecasting import forecast
+from ._model.prediction import ahead, judged, run_windows
+from ._model.results import reported
+from ._records.record import rows_between
 from ._records.tables import Table, read_target
 from ._view import view_of
 
 __all__ = ["Interval", "PredictionIntervals"]
 
-_MAX_STEPS = 2 * 10**6
+_MAX_STEPS = 2 * 10**6  # of calibration forecasts, to bound their time and memory
 
 
 class Interval(NamedTuple):
@@ -65,9 +69,9 @@ class PredictionIntervals:
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1; got {coverage!r}.")
         self.coverage, self._view = coverage, view_of(model)
-        if self._view.dynamics is None:
+        if self._view.model is None:
             Y = read_target(y, Table(X))[0]
-            self._errors = Y - self._view.model.predict(X).reshape(Y.shape)
+            self._errors = Y - self._view.estimator.predict(X).reshape(Y.shape)
         else:
             record = self._view.read(X)[1]
             self._record = record._replace(signals=record.signals.copy())
@@ -87,17 +91,17 @@ class PredictionIntervals:
         Interval
             The bounds are NaN on warm-up rows, which have too little history to be judged.
         """
-        if self._view.dynamics is None and horizon == 1:
-            predicted = self._view.model.predict(X)
+        if self._view.model is None and horizon == 1:
+            predicted = self._view.estimator.predict(X)
             width = self._width(self._errors)
             return Interval(predicted - width, predicted, predicted + width)
-        dynamics, record = self._view.dynamic(), self._view.read(X)[1]
-        errors = self._record.signals[:, dynamics.layout.outputs] - dynamics.ahead(
-            self._record, horizon
+        dynamic, record = self._view.dynamic(), self._view.read(X)[1]
+        errors = self._record.signals[:, dynamic.schema.outputs] - ahead(
+            dynamic, self._record, horizon
         )
-        width = self._width(errors[dynamics.judged(self._record, horizon)])
-        width = np.where(record.depth[:, None] >= dynamics.layout.lags.longest, width, np.nan)
-        predicted = dynamics.reported(record.restored(dynamics.ahead(record, horizon)))
+        width = self._width(errors[judged(dynamic, self._record, horizon)])
+        width = np.where(judged(dynamic, record, 1, measured=False)[:, None], width, np.nan)
+        predicted = reported(dynamic.schema, record.restored(ahead(dynamic, record, horizon)))
         width = record.restored(width).reshape(predicted.shape)
         return Interval(predicted - width, predicted, predicted + width)
 
@@ -117,13 +121,16 @@ class PredictionIntervals:
         -------
         Interval
         """
-        dynamics, record = self._view.dynamic(), self._record
-        predicted = dynamics.forecast(future, history)
+        dynamic, record = self._view.dynamic(), self._record
+        predicted = forecast(dynamic, future, history)
         n = len(predicted)
-        origins = np.flatnonzero(dynamics.judged(record, n, measured=False)) - n + 1
+        origins = np.flatnonzero(judged(dynamic, record, n, measured=False)) - n + 1
         origins = origins[:: 1 + len(origins) * n // _MAX_STEPS]
-        rows, paths = dynamics.launcher(record)(origins, origins + n)
-        measured = record.signals[rows][:, dynamics.layout.outputs]
+        rows, paths = (
+            rows_between(origins, origins + n),
+            run_windows(dynamic, record, origins, origins + n),
+        )
+        measured = record.signals[rows][:, dynamic.schema.outputs]
         errors = (measured - np.nan_to_num(paths, nan=np.inf)).reshape(
             len(origins), n * paths.shape[1]
         )

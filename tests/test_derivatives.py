@@ -12,7 +12,9 @@ from skfuzzyrec._estimation.objective import Objective
 from skfuzzyrec._estimation.solver import minimize
 from skfuzzyrec._estimation.starts import start_perceptron, start_rules
 from skfuzzyrec._model.noise import POLE_LIMIT, blank_noise, silence, stable_fraction
-from skfuzzyrec._model.recursion import Course, windows
+from skfuzzyrec._model.predictor import Predictor, Wiring
+from skfuzzyrec._model.recursion import Segments
+from skfuzzyrec._records.lags import Feedback
 
 N = 700  # several blocks of sensitivities
 
@@ -31,11 +33,15 @@ def problem(kind, n_outputs, noise_shape=None, simulate=False, **options):
     if noise_shape:
         noise = blank_noise(*noise_shape, np.full(n_outputs, 3.0))
         noise.theta[:] = 0.2 * rng.normal(size=noise.theta.shape)
-    course = Course(X, *windows(np.array([0, 300]), np.array([300, N])), measured=Y)
+    bounds = np.array([0, 300]), np.array([300, N])
+    segments, wiring = Segments.between(X, *bounds, Y), Wiring.of(n_outputs)
     if simulate:
-        course = Course(*course[:3], np.array([[0, 0, 1], [1, n_outputs - 1, 3]]))
+        feedback = Feedback(*np.array([[0, 1], [0, n_outputs - 1], [1, 3]]))
+        segments, wiring = Segments.between(X, *bounds), Wiring.of(n_outputs, feedback)
     n_free = net.n_proportional if options.get("exact") else len(net.theta)
-    return Objective(net, noise, prior, course, Y, weight, n_free, **options)
+    return Objective(
+        Predictor.of(net, wiring, n_outputs, noise), prior, segments, Y, weight, n_free, **options
+    )
 
 
 def slope(function, x, direction, h=1e-6):
@@ -50,7 +56,7 @@ def slope(function, x, direction, h=1e-6):
 def test_gradient_and_gauss_newton_matrix(kind, n_outputs, noise_shape, simulate):
     objective = problem(kind, n_outputs, noise_shape, simulate)
     point = objective.at(objective.start)
-    matrix, descent = objective.quadratic(point)
+    matrix, descent, _ = objective.quadratic(point)
     for direction in np.random.default_rng(1).normal(size=(3, len(descent))):
         expected = slope(lambda x: objective.at(x).loss, point.offsets, direction)
         assert_allclose(
@@ -83,7 +89,7 @@ def test_exact_hessian(n_outputs, noise_shape):
 
 def test_solver_finds_the_least_squares_optimum():
     objective = problem("constant", 1, exact=True)
-    strengths = objective.net.strengths(objective.course.table)
+    strengths = objective.net.strengths(objective.segments.table)
     basis = np.c_[np.ones(N), strengths / np.maximum(strengths.sum(axis=1, keepdims=True), 0.01)]
     root = np.sqrt(objective.weight)[:, None]
     best = basis @ np.linalg.lstsq(basis * root, objective.target * root)[0]

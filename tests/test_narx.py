@@ -19,6 +19,7 @@ from skfuzzyrec import (
     NARXRegressor,
     SVRNeuroFuzzyRegressor,
 )
+from skfuzzyrec.control import steady_state
 
 LAGS = [(1, 1), (1, 2), (0, 1), (0, 2)]
 
@@ -100,8 +101,9 @@ def test_simulate_reads_only_each_runs_first_rows(anything):
     assert simulated.name == "level" and simulated.index.equals(X.index)
     assert_array_equal(simulated[X.index < 2], X.level[X.index < 2])
     assert_allclose(simulated.iloc[80:], plant.simulate(X.iloc[80:]), rtol=1e-12)
-    with pytest.raises(ValueError, match="row 80 has NaN"):
-        plant.simulate(X.assign(level=X.level.where(X.run == 0)))
+    at_rest = plant.simulate(X.assign(level=X.level.where(X.run == 0))).iloc[80:]
+    assert_allclose(at_rest.iloc[:2], steady_state(plant, X.pump.iloc[80]).outputs.item())
+    assert_allclose(at_rest, plant.simulate(X.iloc[80:].drop(columns="level")))
     with pytest.warns(UserWarning, match="inputs have missing samples"):
         assert plant.simulate(X.assign(pump=X.pump.where(X.index != 9))).notna().all()
 

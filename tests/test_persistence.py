@@ -88,17 +88,21 @@ def test_version_1_files_of_every_kind_give_what_they_gave(name):
     later = record.shift(freq="1D")
     results = {"continued": model.predict(record), "predict": model.predict(later)}
     if isinstance(model, NARXRegressor):
+        if model.horizon is None:  # a continuing free run is now a forecast
+            assert_allclose(results.pop("continued")[:20], model.forecast(record[:20]))
         results |= {"simulate": model.simulate(later), "forecast": model.forecast(record.fillna(0))}
     for job, result in results.items():
         expected = table.filter(like=f"{name} {job} ")
-        assert_allclose(np.reshape(result, (30, -1)), expected, atol=1e-10, err_msg=job)
+        # In release 0.1, the missing input of row 20 changed the estimate of warm-up row 1.
+        rows = np.arange(30) != (1 if job == "predict" and name in ("ahead", "free") else -1)
+        assert_allclose(np.reshape(result, (30, -1))[rows], expected[rows], atol=1e-10, err_msg=job)
 
 
 def rewritten(content, edit):
     """Edit the body, and give it a matching header."""
     body = edit(content.split(b"\n", 1)[1])
     return (
-        b"skfuzzyrec-model 1 %d %s\n" % (len(body), hashlib.sha256(body).hexdigest().encode())
+        b"skfuzzyrec-model 2 %d %s\n" % (len(body), hashlib.sha256(body).hexdigest().encode())
         + body
     )
 
@@ -110,7 +114,7 @@ def rewritten(content, edit):
         (lambda content: content[:25], "truncated"),
         (lambda content: b"", "not a skfuzzyrec model"),
         (lambda content: pickle.dumps(SVR()), "not a skfuzzyrec model"),
-        (lambda content: content.replace(b"model 1", b"model 2", 1), "version 2, newer"),
+        (lambda content: content.replace(b"model 2", b"model 3", 1), "version 3, newer"),
         (lambda content: content + b" ", "oversized"),
         (lambda content: content.replace(b"level", b"lever"), "damaged"),
         (
@@ -120,7 +124,7 @@ def rewritten(content, edit):
         (lambda content: rewritten(content, lambda body: b"[" * 10**5), "valid model"),
         (
             lambda content: rewritten(
-                content, lambda body: body.replace(b'"n_rules":', b'"n_rules":9')
+                content, lambda body: body.replace(b'"n_features_in":', b'"n_features_in":9')
             ),
             "do not fit",
         ),

@@ -14,8 +14,8 @@ LAYERS = [
     {"_records", "datasets"},
     {"_model", "kernels"},
     {"_estimation"},
-    {"_sklearn", "_base", "_neurofuzzy", "_mlp", "_embedding", "_dynamics"},
-    {"_scalers", "_narx", "_narx_training"},
+    {"_sklearn", "_base", "_neurofuzzy", "_mlp", "_embedding"},
+    {"_scalers", "_narx"},
 ]
 
 

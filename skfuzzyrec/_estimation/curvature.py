@@ -27,6 +27,7 @@ class NoiseCurvature:
     ) -> None:
         self.noise, self.errors, self.depth = noise, errors, depth
         self.matrix = np.zeros((size, size))
+        self._recent = np.zeros((noise.order, errors.shape[1], size))  # the last block's end
         self.adjoints = forcing.T.copy()
         for o, adjoint in enumerate(self.adjoints):
             gains = np.empty((len(depth), noise.order))
@@ -46,6 +47,8 @@ class NoiseCurvature:
     def add(self, steps: slice, block: Floats) -> None:
         """Add the terms of one block from `sensitivities`, which holds -phi."""
         noise, n, n_basis = self.noise, steps.stop - steps.start, len(self.noise.origin)
+        block = np.concatenate([self._recent, block])
+        self._recent = block[n:]
         for o, adjoint in enumerate(self.adjoints):
             past, inside = self._past(steps, o)
             own, weight = slice(o * n_basis, (o + 1) * n_basis), adjoint[steps, None] * inside

@@ -9,10 +9,13 @@ from scipy.linalg import eigh
 
 from .._jit import Floats
 from .objective import Objective, Point
-from .solver import newton_steps, solve
+from .solver import LevenbergMarquardt, solve
 
-_STRENGTHS = np.logspace(-7, 6, 53)[:, None]
+_STRENGTHS = np.logspace(-7, 6, 53)[:, None]  # from no penalty to a linear model, finely
+# A fit that nearly interpolates says nothing about the noise, so each round may lower
+# the noise estimate only to this fraction.
 _LEAST_KEPT = 0.02
+_SETTLED = 5e-3  # a change in the log variance that no further round is worth
 
 
 class Evidence(NamedTuple):
@@ -26,7 +29,7 @@ class Evidence(NamedTuple):
 def weigh(objective: Objective, alpha: float | None = None) -> Evidence:
     """Find the most probable penalty at an objective's start, or assess the one given."""
     point = objective.at(objective.start)
-    hessian, descent = objective.quadratic(point)
+    hessian, descent, _ = objective.quadratic(point)
     offsets, shrunk, free = point.offsets, objective.shrunk > 0, objective.shrunk == 0
     # The linearised problem, posed from the prior mean, with the free weights eliminated.
     right = descent + hessian @ offsets
@@ -63,14 +66,12 @@ def tuning_steps(
 ) -> Iterator[tuple[Objective, Point]]:
     """Yield Newton steps, in rounds that each re-weigh the penalty unless `alpha` fixes it."""
     before = np.inf
-    # A fit that nearly interpolates says nothing about the noise, so each round may lower
-    # the noise estimate only so far.
     objective = replace(objective, floor=_LEAST_KEPT * objective.at(objective.start).variance)
     for remaining in reversed(range(rounds)):
-        for point in newton_steps(objective, n_steps):
+        for point in LevenbergMarquardt(objective, n_steps):
             yield objective, point
         now = np.log(point.variance - objective.floor + 1e-300).mean()
-        if abs(now - before) < 5e-3 or not remaining:
+        if abs(now - before) < _SETTLED or not remaining:
             return
         objective, before = objective.resumed(point), now
         if alpha is None:

@@ -1,4 +1,4 @@
-"""The prediction-error cost (25) of a model on a course, with its derivatives (28)."""
+"""The prediction-error cost (25) of a predictor on some segments, with its derivatives (28)."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,10 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg.blas import dsyrk
 
-from .._jit import Floats
+from .._jit import Floats, Ints, compiled
+from .._model.networks.frame import add_scaled, put_scaled
 from .._model.noise import Noise, stable_fraction
-from .._model.recursion import Course, run, sensitivities
+from .._model.predictor import Predictor
+from .._model.recursion import Segments, run
+from .._model.sensitivity import sensitivities
 from .curvature import NoiseCurvature
+
+_ROUNDING = 1e-12  # of an output's scale: keeps the logarithm of an exact fit's error finite
+_N_PROBES = 32  # error patterns at which the noise filter must be stable
 
 
 class Prior(NamedTuple):
@@ -22,42 +28,79 @@ class Prior(NamedTuple):
     lowest: Floats
 
 
+class InitialStates(NamedTuple):
+    """Each segment's initial plant state, as a parameter with a Gaussian prior."""
+
+    mean: Floats  # (n_segments, n_plant)
+    directions: Floats  # (n_plant, n_directions): a square root of the prior's covariance
+    offsets: Floats  # (n_segments, n_directions)
+
+    @property
+    def values(self) -> Floats:
+        """The states."""
+        return self.mean + self.offsets @ self.directions.T
+
+
 class Point(NamedTuple):
-    """A model, and how it does on the course."""
+    """A predictor, and how it does on the segments."""
 
     offsets: Floats  # the free parameters' distance from the prior mean, in spreads
-    net: Any  # of the objective's own kind
-    noise: Noise
+    predictor: Predictor
+    initial: InitialStates | None
     predicted: Floats
-    errors: Floats
     variance: Floats  # each output's weighted mean square error, 2 J
     loss: float
+
+    @property
+    def net(self) -> Any:
+        """The plant network."""
+        return self.predictor.net
+
+    @property
+    def noise(self) -> Noise:
+        """The noise network."""
+        return self.predictor.noise
+
+
+class Quadratic(NamedTuple):
+    """Half the Hessian and minus half the gradient of the loss, without the penalty.
+
+    Each initial state meets only the parameters and itself, so the whole matrix is an
+    arrowhead, and the states can be eliminated a segment at a time.
+    """
+
+    hessian: Floats
+    descent: Floats
+    # (n_segments, n_directions, n_directions + n_parameters + 1): each initial state's
+    # rows of the Hessian, then its part of the descent. Its prior is included.
+    initial: Floats
 
 
 @dataclass
 class Objective:
-    """The loss ``n sum(log(variance)) + alpha |shrunk offsets|^2``.
+    """The loss ``n sum(log(variance)) + alpha |shrunk offsets|^2 + |initial offsets|^2``.
 
     This is minus twice the log posterior with the noise level fitted, so `alpha` means
     the same in any units and at any horizon, and each output counts by its own precision.
     The free parameters are the noise weights, then the first `n_free` of the network's.
     """
 
-    net: Any  # either kind of network
-    noise: Noise
+    predictor: Predictor
     prior: Prior
-    course: Course
+    segments: Segments
     target: Floats  # (n_steps, n_outputs); finite
-    weight: Floats  # (n_steps,); zero for a step that is run but not scored
+    weight: Floats  # (n_steps,), or like the target; zero where a step is run but not scored
     n_free: int
     alpha: float = 0.0
     exact: bool = False  # add S to Gauss-Newton's Phi'Phi; for plants linear in the weights
     first_damping: float = 1.0
     floor: Floats | float = 0.0  # added to the variance; takes away the reward for interpolating
-    n_scored: float = field(init=False)
+    initial: InitialStates | None = None  # if None, segments start from their measured lags
+    counts: Floats = field(init=False)  # each output's total weight
 
     def __post_init__(self) -> None:
-        self.n_scored = float(self.weight.sum())
+        self._weights = self.weight.reshape(len(self.target), -1)
+        self.counts = np.maximum(self._weights.sum(axis=0), 1e-300) * np.ones(self.target.shape[1])
         k, n_noise = self.n_free, self.noise.theta.size
         noise_spread = np.repeat(self.noise.reach, len(self.noise.origin))
         self._mean = np.concatenate([np.zeros(n_noise), self.prior.mean[:k]])
@@ -70,6 +113,21 @@ class Objective:
         self.start = (theta - self._mean) / self._spread
 
     @property
+    def net(self) -> Any:
+        """The plant network that it starts from."""
+        return self.predictor.net
+
+    @property
+    def noise(self) -> Noise:
+        """The noise network that it starts from."""
+        return self.predictor.noise
+
+    @property
+    def n_scored(self) -> float:
+        """The number of scored steps."""
+        return float(self.counts.mean())
+
+    @property
     def penalty(self) -> Floats:
         """The penalty on each free parameter's squared offset."""
         return self.alpha * self.shrunk + self._ridge
@@ -77,65 +135,73 @@ class Objective:
     @property
     def nearly_quadratic(self) -> bool:
         """Whether only the noise model keeps the errors from being linear in the parameters."""
-        return self.n_free <= self.net.n_proportional and not len(self.course.feedback)
+        return self.n_free <= self.net.n_proportional and not len(self.predictor.wiring.features)
 
     def resumed(self, point: Point, **changes: Any) -> "Objective":
         """Return an objective that starts from a point, with some fields changed."""
-        return replace(self, **{"net": point.net, "noise": point.noise, **changes})
+        return replace(self, **{"predictor": point.predictor, "initial": point.initial, **changes})
 
-    def at(self, offsets: Floats) -> Point:
-        """Run the model that has these parameters."""
+    def at(self, offsets: Floats, initial: InitialStates | None = None) -> Point:
+        """Run the predictor that has these parameters."""
         theta, n_noise = self._mean + self._spread * offsets, self.noise.theta.size
         noise = self.noise._replace(theta=theta[:n_noise].reshape(self.noise.theta.shape))
-        net = self.net._replace(
-            theta=np.concatenate([theta[n_noise:], self.net.theta[self.n_free :]])
-        )
-        predicted, errors = run(net, noise, self.course)
+        weights = np.concatenate([theta[n_noise:], self.net.theta[self.n_free :]])
+        predictor = self.predictor._replace(net=self.net._replace(theta=weights), noise=noise)
+        initial = initial or self.initial
+        predicted = run(predictor, self.segments, self._states(initial))
         with np.errstate(all="ignore"):  # a trial step may diverge
-            variance = self.weight @ (self.target - predicted) ** 2 / self.n_scored
-        variance += self.floor + (1e-12 * net.frame.y_scale) ** 2
-        loss = self.n_scored * np.log(variance).sum() + self.penalty @ offsets**2
+            variance = weighted_sum(self.weight, (self.target - predicted) ** 2) / self.counts
+        variance += self.floor + (_ROUNDING * self.net.frame.y_scale[: len(variance)]) ** 2
+        loss = self.counts @ np.log(variance) + self.penalty @ offsets**2
+        if initial:
+            loss += np.sum(initial.offsets**2)
         return Point(
-            offsets, net, noise, predicted, errors, variance, loss if loss < np.inf else np.inf
+            offsets, predictor, initial, predicted, variance, loss if loss < np.inf else np.inf
         )
 
-    def quadratic(self, point: Point, near: bool = True) -> tuple[Floats, Floats]:
+    def quadratic(self, point: Point, near: bool = True) -> Quadratic:
         """Return Phi'Phi (+ S) and -Phi'Psi, per unit of variance and of spread.
 
         S is left out unless the point is `near` the optimum: elsewhere it makes the sum indefinite.
         """
-        size, uniform = len(point.offsets), self.weight.min() == self.weight.max() == 1
+        directions = np.zeros((self.predictor.n_state, 0))
+        if point.initial:
+            directions = np.zeros((self.predictor.n_state, point.initial.directions.shape[1]))
+            directions[: self.predictor.n_plant] = point.initial.directions
+        r, errors = directions.shape[1], self.target - point.predicted
+        size, balance = r + len(point.offsets), np.sqrt(point.variance[0] / point.variance)
         gram, descent = np.zeros((size, size), order="F"), np.zeros(size)
-        balance = np.sqrt(point.variance[0] / point.variance)
+        initial = np.zeros((self.segments.n_segments if r else 0, r, size + 1))
         curvature = None
         if self.exact and near and point.noise.order:
-            forcing = point.errors * self.weight[:, None] * balance**2
-            curvature = NoiseCurvature(point.noise, point.errors, self.course.depth, forcing, size)
-        blocks = sensitivities(
-            point.net, point.noise, self.course, point.predicted, point.errors, self.n_free
-        )
+            forcing = errors * self._weights * balance**2
+            curvature = NoiseCurvature(point.noise, errors, self.segments.depth, forcing, size)
+        states, scales = self._states(point.initial), np.sqrt(self._weights) * balance
         with np.errstate(all="ignore"):
-            for steps, block in blocks:
-                rows = block[steps.start - steps.stop :]
-                residual = self.target[steps] - point.predicted[steps]
-                if not uniform or len(balance) > 1:
-                    scored = np.flatnonzero(self.weight[steps])
-                    scale = np.sqrt(self.weight[steps][scored, None]) * balance
-                    rows, residual = rows[scored], residual[scored] * scale
-                    rows *= scale[:, :, None]
-                if len(rows):
-                    rows = rows.reshape(-1, size)
-                    dsyrk(1.0, rows.T, beta=1.0, c=gram, overwrite_c=True)
-                    descent += residual.ravel() @ rows
+            for steps, block in sensitivities(
+                point.predictor, self.segments, states, directions, self.n_free
+            ):
                 if curvature is not None:
                     curvature.add(steps, block)
-            hessian = gram + gram.T
-            hessian.flat[:: size + 1] *= 0.5
+                residuals = errors[steps].flatten()
+                n = _keep_scored(
+                    block, residuals, scales[steps], self.segments.segment[steps], initial
+                )
+                if n:
+                    rows = block.reshape(-1, size)[:n]
+                    dsyrk(1.0, rows.T, beta=1.0, c=gram, overwrite_c=True)
+                    descent += residuals[:n] @ rows
+            hessian = gram[r:, r:] + gram[r:, r:].T
+            hessian.flat[:: size - r + 1] *= 0.5
             if curvature is not None:
                 hessian += curvature.matrix
             hessian *= self._spread / point.variance[0]
             hessian *= self._spread[:, None]
-        return hessian, descent * self._spread / point.variance[0]
+            initial *= np.concatenate([np.ones(r), self._spread, [1]]) / point.variance[0]
+        if point.initial:
+            initial[:, :, :r] += np.eye(r)
+            initial[:, :, -1] -= point.initial.offsets
+        return Quadratic(hessian, descent[r:] * self._spread / point.variance[0], initial)
 
     def constrain(self, offsets: Floats) -> Floats:
         """Return nearby parameters that respect the bounds and keep the noise filter stable."""
@@ -148,12 +214,51 @@ class Objective:
             offsets[own] *= stable_fraction(gains, np.empty((2, self.noise.order)))
         return offsets
 
+    def _states(self, initial: InitialStates | None) -> Floats:
+        states = self.predictor.blank_states(self.segments.n_segments)
+        if initial:
+            states[:, : self.predictor.n_plant] = initial.values
+        return states
+
     @cached_property
     def _probes(self) -> list[Floats]:
         """For each output, dB/de(k-j) at errors spread over the middle half of the knots."""
         noise, lags = self.noise, range(self.noise.order)
-        spots = np.random.default_rng(0).uniform(-0.5, 0.5, (32, noise.order))
+        if not noise.order:
+            return []
+        spots = np.random.default_rng(0).uniform(-0.5, 0.5, (_N_PROBES, noise.order))
         return [
             np.stack([noise.design(o, spots * reach, j) for j in lags], axis=1)
-            for o, reach in enumerate(noise.reach if noise.order else [])
+            for o, reach in enumerate(noise.reach)
         ]
+
+
+def weighted_sum(weight: Floats, values: Floats) -> Floats:
+    """Sum each column, with a weight for each row or for each value."""
+    return weight @ values if weight.ndim == 1 else np.einsum("ij,ij->j", weight, values)
+
+
+@compiled
+def _keep_scored(
+    block: Floats, residuals: Floats, scales: Floats, segment: Ints, initial: Floats
+) -> int:
+    """Weight the scored rows and residuals, move them to the front, and return their number.
+
+    Also adds their products with the initial state's columns to their segment's sums.
+    """
+    n_steps, n_outputs, size = block.shape
+    n = 0
+    for step in range(n_steps):
+        for o in range(n_outputs):
+            scale, here = scales[step, o], step * n_outputs + o
+            if scale == 0.0:
+                continue
+            if scale != 1.0 or n != here:
+                put_scaled(block, n * size, scale, block, here * size, size)
+                residuals[n] = scale * residuals[here]
+            row = block[n // n_outputs, n % n_outputs]
+            for i in range(initial.shape[1]):
+                add_scaled(initial[segment[step], i], 0, row[i], row, 0, size)
+                initial[segment[step], i, size] += row[i] * residuals[n]
+            n += 1
+    return n

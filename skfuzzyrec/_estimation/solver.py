@@ -1,51 +1,86 @@
-"""The one solver: damped Newton steps (27) on a penalised prediction-error objective."""
+"""The one solver: the Levenberg-Marquardt method, which is Newton's step (27) with damping."""
 
 from collections import deque
 from collections.abc import Iterator
+from enum import Enum
 
 import numpy as np
 from scipy.linalg import lapack
 
 from .._jit import Floats
-from .objective import Objective, Point
+from .objective import Objective, Point, Quadratic
 
-# Above this many parameters the Hessian and its factor take more than 400 MB.
-MAX_PARAMETERS = 4000
+MAX_PARAMETERS = 4000  # above this the Hessian and its factor take more than 400 MB
+_MAX_RETRIES = 12  # by then the damping has grown 2**90 times
+_LEAST_DAMPING = 1e-9  # above zero, so that multiplying can raise it again
+_FASTEST_EASING = 0.2  # the damping falls by at most this factor a step
+_NEAR = 0.02  # a step that lowers the cost by less than this fraction is near the optimum
+_STALLS = 3  # one short step may be the damping's doing
+_JITTER = 1e-13  # lifts the diagonal clear of its own rounding error
 
 
-def newton_steps(objective: Objective, max_iter: int, tol: float = 1e-3) -> Iterator[Point]:
-    """Yield the starting point, then each better one until abs(dJ) / J < tol."""
-    point = objective.at(objective.start)
-    yield point
-    damping, stalls, near = objective.first_damping, 0, False
-    for _ in range(max_iter if np.isfinite(point.loss) else 0):
-        hessian, descent = objective.quadratic(point, near)
-        if not np.isfinite(hessian.trace()):
-            return
-        descent -= objective.penalty * point.offsets
-        growth = 4.0
-        for _ in range(12):
-            trial, promised = _try_step(objective, point, hessian, descent, damping)
-            if trial.loss < point.loss:
-                break
-            damping, growth = damping * growth, growth * 2
-        else:
-            return
-        gain = point.loss - trial.loss
-        agreement = min(gain / promised, 1.0) if promised > 0 else 0.0
-        damping = max(damping * max(0.2, 1 - (2 * agreement - 1) ** 3), 1e-9)
-        point = trial
+class Stop(Enum):
+    """Why the solver ended."""
+
+    CONVERGED = "the cost has settled"
+    NO_DESCENT = "no step lowers the cost"
+    DIVERGED = "the model or its gradient is not finite"
+    MAX_ITER = "it has taken all its steps"
+
+
+class LevenbergMarquardt:
+    """Iterating yields the starting point, then each better one until abs(dJ) / J < tol.
+
+    The damping follows Nielsen's rule: it falls as far as the step did what the quadratic
+    model promised, and grows ever faster while steps fail.
+    """
+
+    def __init__(self, objective: Objective, max_iter: int, tol: float = 1e-3) -> None:
+        self.objective, self.max_iter, self.tol = objective, max_iter, tol
+        self.damping, self.n_steps = objective.first_damping, 0
+        self.stop: Stop | None = None
+
+    def __iter__(self) -> Iterator[Point]:
+        objective, stalls, near = self.objective, 0, False
+        point = objective.at(objective.start)
         yield point
-        near = gain < 0.02 * objective.n_scored
-        # One short step may be the damping's doing, so it takes three in a row.
-        stalls = stalls + 1 if gain < tol * objective.n_scored else 0
-        if stalls >= (1 if objective.nearly_quadratic else 3):
-            return
+        while self.n_steps < self.max_iter:
+            better = self._descend(point, near)
+            if better is None:
+                return
+            gain, point = (point.loss - better.loss) / objective.n_scored, better
+            self.n_steps += 1
+            yield point
+            near, stalls = gain < _NEAR, stalls + 1 if gain < self.tol else 0
+            if stalls >= (1 if objective.nearly_quadratic else _STALLS):
+                self.stop = Stop.CONVERGED
+                return
+        self.stop = Stop.MAX_ITER
+
+    def _descend(self, point: Point, near: bool) -> Point | None:
+        """Return a point of lower loss, or note why there is none."""
+        quadratic = self.objective.quadratic(point, near) if point.loss < np.inf else None
+        if quadratic is None or not np.isfinite(
+            quadratic.hessian.trace() + quadratic.initial.sum()
+        ):
+            self.stop = Stop.DIVERGED
+            return None
+        growth = 4.0
+        for _ in range(_MAX_RETRIES):
+            trial, promised = _try_step(self.objective, point, quadratic, self.damping)
+            if trial.loss < point.loss:
+                agreement = min((point.loss - trial.loss) / promised, 1.0) if promised > 0 else 0.0
+                easing = max(_FASTEST_EASING, 1 - (2 * agreement - 1) ** 3)
+                self.damping = max(self.damping * easing, _LEAST_DAMPING)
+                return trial
+            self.damping, growth = self.damping * growth, growth * 2
+        self.stop = Stop.NO_DESCENT
+        return None
 
 
 def minimize(objective: Objective, max_iter: int, tol: float = 1e-3) -> Point:
-    """Return where `newton_steps` ends."""
-    return deque(newton_steps(objective, max_iter, tol), maxlen=1)[0]
+    """Return where the solver ends."""
+    return deque(LevenbergMarquardt(objective, max_iter, tol), maxlen=1)[0]
 
 
 def check_size(n_parameters: int, remedy: str) -> None:
@@ -58,28 +93,54 @@ def check_size(n_parameters: int, remedy: str) -> None:
 
 
 def _try_step(
-    objective: Objective, point: Point, hessian: Floats, descent: Floats, damping: float
+    objective: Objective, point: Point, quadratic: Quadratic, damping: float
 ) -> tuple[Point, float]:
     """Return where a damped step leads, and the fall in loss that it promised."""
-    ridge = objective.penalty + damping
-    step = solve(hessian, ridge, descent)
+    hessian, descent = quadratic.hessian, quadratic.descent - objective.penalty * point.offsets
+    initial, promised = point.initial, 0.0
+    if initial:
+        reply, removed = _eliminate(quadratic.initial, damping)
+        hessian, descent = hessian - removed[:-1, :-1], descent - removed[:-1, -1]
+        promised = removed[-1, -1]
+    step = _constrained_step(objective, point, hessian, descent, objective.penalty + damping)
     if step is None:
         return point, 0.0
+    if initial:
+        initial = initial._replace(offsets=initial.offsets + reply @ np.append(-step, 1))
+    promised += step @ (2 * descent - hessian @ step - objective.penalty * step)
+    return objective.at(point.offsets + step, initial), float(promised)
+
+
+def _eliminate(initial: Floats, damping: float) -> tuple[Floats, Floats]:
+    """Return how each initial state answers a step, and the Schur complement's correction."""
+    n = initial.shape[1]
+    own, coupling = initial[:, :, :n] * (1 + _JITTER * np.eye(n)), initial[:, :, n:]
+    reply = np.linalg.solve(own + damping * np.eye(n), coupling)
+    width = coupling.shape[2]
+    return reply, coupling.reshape(-1, width).T @ reply.reshape(-1, width)
+
+
+def _constrained_step(
+    objective: Objective, point: Point, hessian: Floats, descent: Floats, ridge: Floats
+) -> Floats | None:
+    """Return the step, with the free parameters making up for those that a bound holds back."""
+    step = solve(hessian, ridge, descent)
+    if step is None:
+        return None
     wanted = point.offsets + step
     allowed = objective.constrain(wanted)
     held = allowed != wanted
-    if held.any():  # let the other parameters make up for those held back
+    if held.any():
         step[held] = (allowed - point.offsets)[held]
         rest = descent[~held] - hessian[np.ix_(~held, held)] @ step[held]
         if len(rest):
             step[~held] = solve(hessian[np.ix_(~held, ~held)], ridge[~held], rest)
-    promised = step @ (2 * descent - hessian @ step - objective.penalty * step)
-    return objective.at(point.offsets + step), float(promised)
+    return step
 
 
 def _factor(hessian: Floats, ridge: Floats) -> Floats | None:
     matrix = hessian.copy()
-    matrix.flat[:: len(matrix) + 1] = hessian.diagonal() * (1 + 1e-13) + ridge
+    matrix.flat[:: len(matrix) + 1] = hessian.diagonal() * (1 + _JITTER) + ridge
     factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     return None if failed else factor
 

@@ -7,8 +7,7 @@ import numpy as np
 from .._jit import Floats
 from .._model.networks.perceptron import Perceptron
 from .._model.networks.rules import Rules
-from .._records.fill import moments
-from .linear import Linear, unit_frame
+from .linear import Linear
 from .objective import Prior
 from .solver import check_size
 
@@ -57,11 +56,6 @@ def start_rules(
 def linear_network(linear: Linear) -> Rules:
     """Return the linear model as a network: a rule base without rules."""
     return Rules(linear.frame, linear.theta.ravel(), len(linear.power), 0)
-
-
-def zero_network(n_features: int, n_outputs: int) -> Rules:
-    """Return the network that always gives zero."""
-    return linear_network(unit_frame(moments(np.zeros((1, n_features))), n_outputs))
 
 
 def start_perceptron(

@@ -1,254 +1,260 @@
-"""The one recursion: y(k) = f(X(k)) + g(E(k)), and its sensitivity model (32).
+"""The one recursion: predict an output from the state, then advance the state.
 
-With errors fed back it is the one-step predictor; with predictions fed back it is a
-simulation. Either way the parameter gradient is filtered through the derivative of
-the feedback path.
+A measurement corrects the state and a NaN lets it run free, so one step, k steps,
+simulation, forecasting and streaming are all this loop.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
-from .._jit import INLINED, Floats, Ints, compiled, inlined
-from .networks import perceptron, rules
-from .networks.batch import forward_rows
-from .networks.frame import INPUT, OUTPUT, SEED, add_scaled, input_slope, put_scaled, to_coordinates
-from .noise import BASIS, PAST, Noise, basis
+from .._jit import Bools, Floats, Ints, compiled, inlined
+from .._records.record import rows_between
+from .networks.frame import INPUT, put_scaled, scratch
+from .networks.protocol import evaluate, steps_per_call
+from .noise import PAST, basis
+from .predictor import Predictor, Wiring, noise_depths
 
-Network = rules.Rules | perceptron.Perceptron
+_NOTHING, _NO_ROWS = np.zeros((0, 0)), np.zeros(0, dtype=bool)
+_SINGLE_PRECISION = 1e30  # some regressors refuse larger features
 
-NO_FEEDBACK = np.zeros((0, 3), dtype=np.int64)
-_NOTHING = np.zeros((0, 0))
+register_depths = inlined(noise_depths)
 
 
-class Course(NamedTuple):
-    """The steps of a recursion over a table of features: windows of consecutive rows."""
+class Segments(NamedTuple):
+    """The steps of a recursion: runs of consecutive rows, each with a state of its own."""
 
-    table: Floats  # (n_rows, n_features)
+    table: Floats  # (n_rows, n_lags): the lagged signals; the state overrides past outputs
     rows: Ints  # the row of each step
-    depth: Ints  # how many steps of its window come before each step
-    # (feature, output, lag) triples. Inside a window such a feature takes the earlier
-    # prediction: where it is NaN, or always if there are no measurements.
-    feedback: Ints = NO_FEEDBACK
-    measured: Floats = _NOTHING  # (n_rows, n_outputs); the error is zero where it is NaN
-    past_errors: Floats = (
-        _NOTHING  # E(k) of each row, output by output, for windows that start there
-    )
+    segment: Ints  # the segment of each step
+    n_segments: int
+    measured: Floats = _NOTHING  # (n_rows, n_outputs); empty for a free run
+    estimated: Bools = _NO_ROWS  # marks rows with estimated features, whose error is no noise
+
+    @classmethod
+    def between(cls, table: Floats, starts: Ints, stops: Ints, *measurements: Floats) -> "Segments":
+        """Return the segments from each start to its stop."""
+        segment = np.repeat(np.arange(len(starts)), stops - starts)
+        return cls(table, rows_between(starts, stops), segment, len(starts), *measurements)
+
+    @property
+    def depth(self) -> Ints:
+        """How many steps of its segment come before each step."""
+        steps = np.arange(len(self.rows))
+        return steps - np.maximum.accumulate(steps * (np.diff(self.segment, prepend=-1) != 0))
+
+    def part(self, steps: slice | Ints) -> "Segments":
+        """Return some of the steps."""
+        return self._replace(rows=self.rows[steps], segment=self.segment[steps])
 
 
-def windows(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-    """Return the rows and depths of the steps through each window."""
-    lengths = stops - starts
-    depth = np.arange(lengths.sum())
-    if len(starts) == 1:
-        return depth + starts, depth
-    depth -= np.repeat(np.cumsum(lengths) - lengths, lengths)
-    return np.repeat(starts, lengths) + depth, depth
+class Scratch(NamedTuple):
+    """The space that a step works in."""
 
+    net: Floats
+    noise: Floats
+    channels: Floats  # the map's outputs: the plant's, then the next hidden states
 
-def _either(name: str) -> Any:
-    """Return a function that compiled code resolves to either network's own."""
-
-    def generic(*args: Any) -> None:
-        raise TypeError("Only compiled code calls this.")
-
-    @overload(generic, jit_options=INLINED, strict=False)
-    def resolve(*args: Any) -> Any:
-        own = getattr(rules if args[0].instance_class is rules.Rules else perceptron, name)
-        return lambda *args: own(*args)
-
-    return generic
-
-
-_value, _pullback = _either("value"), _either("pullback")
-
-
-@inlined
-def evaluate(net: Network, work: Floats, out: Floats) -> None:
-    """Write f of the INPUT row, in the user's units."""
-    to_coordinates(net.frame, work)
-    _value(net, work)
-    for o in range(len(out)):
-        out[o] = net.frame.y_center[o] + net.frame.y_scale[o] * work[OUTPUT, o]
+    @classmethod
+    def of(cls, predictor: Predictor, n_lags: int = 0) -> "Scratch":
+        """Return space for a predictor; `n_lags` sizes it if its map is not compiled."""
+        work = predictor.net.scratch() if predictor.net.compiled else scratch(0, n_lags)
+        return cls(work, predictor.noise.scratch(), np.zeros(len(predictor.wiring.bounds) - 1))
 
 
 @inlined
-def _differentiate(net: Network, output: int, work: Floats, grad: Floats, in_full: bool) -> None:
-    for o in range(len(net.frame.y_scale)):
-        work[SEED, o] = net.frame.y_scale[o] if o == output else 0.0
-    _pullback(net, work, grad, in_full)
+def push(register: Floats, start: int, stop: int, value: float) -> None:
+    """Shift a value into a register."""
+    for i in range(stop - 1, start, -1):
+        register[np.uint64(i)] = register[np.uint64(i - 1)]
+    if stop > start:
+        register[np.uint64(start)] = value
 
 
 @inlined
-def _is_fed(course: Course, step: int, link: int) -> bool:
-    known = course.table[course.rows[step], course.feedback[link, 0]]
-    inside = course.feedback[link, 2] <= course.depth[step]
-    return inside and (len(course.measured) == 0 or np.isnan(known))
+def noise_registers(predictor: Predictor, output: int) -> tuple[int, int, int, int]:
+    """Return the bounds of an output's register of residuals, then of errors."""
+    bounds, (n_residuals, n_errors) = predictor.wiring.bounds, register_depths(predictor)
+    n_plant = bounds[len(bounds) - 1]
+    residuals = n_plant + output * n_residuals
+    errors = n_plant + len(predictor.noise.reach) * n_residuals + output * n_errors
+    return residuals, residuals + n_residuals, errors, errors + n_errors
 
 
 @inlined
-def _gather(course: Course, step: int, predicted: Floats, work: Floats) -> None:
-    """Write X(k) to the INPUT row."""
-    n = course.table.shape[1]
-    put_scaled(work[INPUT], 0, 1.0, course.table, course.rows[step] * n, n)
-    for link in range(len(course.feedback)):
-        if _is_fed(course, step, link):
-            feature, output = course.feedback[link, 0], course.feedback[link, 1]
-            work[INPUT, feature] = predicted[step - course.feedback[link, 2], output]
+def gather(wiring: Wiring, table: Floats, row: int, state: Floats, work: Floats) -> None:
+    """Write the features to the INPUT row: those that the state has, and else the table's."""
+    put_scaled(work[INPUT], 0, 1.0, table, row * table.shape[1], table.shape[1])
+    for i in range(len(wiring.features)):
+        value = state[np.uint64(wiring.slots[i])]
+        if not np.isnan(value):
+            work[INPUT, np.uint64(wiring.features[i])] = value
 
 
 @inlined
-def _recall(
-    course: Course, step: int, output: int, order: int, errors: Floats, out: Floats
+def add_noise(predictor: Predictor, state: Floats, work: Scratch, out: Floats) -> None:
+    """Write the prediction: the plant's outputs, and what the noise state adds to them."""
+    noise, disturbance = predictor.noise, predictor.disturbance
+    for o in range(len(noise.reach)):
+        out[o] = work.channels[o]
+        if noise.order or len(disturbance.lags):
+            residuals, _, errors, _ = noise_registers(predictor, o)
+            out[o] += disturbance.moving_average[o] * state[errors]
+            for j in range(len(disturbance.lags)):
+                lagged = state[np.uint64(residuals + disturbance.lags[j] - 1)]
+                out[o] += disturbance.autoregressive[o, j] * lagged
+            if noise.order:
+                for j in range(noise.order):
+                    work.noise[PAST, j] = state[errors + j]
+                out[o] += basis(noise, o, -1, -1, work.noise)
+
+
+@inlined
+def predict(
+    predictor: Predictor, table: Floats, row: int, state: Floats, work: Scratch, out: Floats
 ) -> None:
-    """Write E(k)."""
-    depth = course.depth[step]
-    for j in range(order):
-        if j < depth:
-            out[j] = errors[step - j - 1, output]
-        elif len(course.past_errors):
-            out[j] = course.past_errors[course.rows[step] - depth, output * order + j - depth]
-        else:
-            out[j] = 0.0
+    """Write the prediction of a row, and leave the map's outputs in `work` for `advance`."""
+    gather(predictor.wiring, table, row, state, work.net)
+    evaluate(predictor.net, work.net, work.channels)
+    add_noise(predictor, state, work, out)
 
 
-@compiled
-def _advance(
-    net: Network,
-    noise: Noise,
-    course: Course,
-    first: int,
-    stop: int,
+@inlined
+def advance(
+    predictor: Predictor,
+    state: Floats,
+    work: Scratch,
     predicted: Floats,
-    errors: Floats,
-    work: Floats,
-    noise_work: Floats,
+    measured: Floats,
+    row: int,
+    trusted: bool,
 ) -> None:
-    for step in range(first, stop):
-        _gather(course, step, predicted, work)
-        evaluate(net, work, predicted[step])
-        for o in range(errors.shape[1] if noise.order else 0):
-            _recall(course, step, o, noise.order, errors, noise_work[PAST])
-            predicted[step, o] += basis(noise, o, -1, -1, noise_work)
-            if len(course.measured):
-                error = course.measured[course.rows[step], o] - predicted[step, o]
-                errors[step, o] = error if np.isfinite(error) else 0.0
+    """Move the state on by a sample. Unless the prediction is `trusted`, its error is zero."""
+    wiring, n_outputs = predictor.wiring, len(predictor.noise.reach)
+    for o in range(n_outputs):
+        y = measured[row, o] if len(measured) else np.nan
+        y = predicted[o] if np.isnan(y) else y
+        lagged = y if wiring.measured_lags else work.channels[o]
+        push(state, wiring.bounds[o], wiring.bounds[o + 1], lagged)
+        if predictor.noise.order or len(predictor.disturbance.lags):
+            error = y - predicted[o] if trusted and np.isfinite(predicted[o]) else 0.0
+            residuals, residuals_stop, errors, errors_stop = noise_registers(predictor, o)
+            push(state, residuals, residuals_stop, predicted[o] + error - work.channels[o])
+            push(state, errors, errors_stop, error)
+    for i in range(n_outputs, len(work.channels)):
+        state[np.uint64(wiring.bounds[i])] = work.channels[i]
 
 
-def steps_per_call(net: Network) -> int:
-    """Return how many steps compiled code may take before Python gets to see a Ctrl-C."""
-    return 1 + 10**8 // len(net.theta)
-
-
-def run(net: Network, noise: Noise, course: Course) -> tuple[Floats, Floats]:
-    """Return the prediction at each step, and the errors that the noise network saw."""
-    n = len(course.rows)
-    predicted, errors = np.empty((n, len(noise.reach))), np.zeros((n, len(noise.reach)))
-    work = net.scratch(), noise.scratch()
-    stride = steps_per_call(net)
-    for first in range(0, n, stride):
-        _advance(net, noise, course, first, min(first + stride, n), predicted, errors, *work)
-    return predicted, errors
+@inlined
+def is_trusted(segments: Segments, row: int) -> bool:
+    """Tell whether a row's features are all known."""
+    return len(segments.estimated) == 0 or not segments.estimated[row]
 
 
 @compiled
-def _evaluate_rows(net: Network, X: Floats, work: Floats, out: Floats) -> None:
-    for r in range(len(X)):
-        put_scaled(work[INPUT], 0, 1.0, X, r * X.shape[1], X.shape[1])
-        evaluate(net, work, out[r])
-
-
-def plant_values(net: Network, X: Floats) -> Floats:
-    """Return f of each row on its own."""
-    out = np.empty((len(X), len(net.frame.y_scale)))
-    if isinstance(net, perceptron.Perceptron):
-        forward_rows(net, X, out)
-    else:
-        _evaluate_rows(net, X, net.scratch(), out)
-    return out
-
-
-@compiled
-def _sensitize(
-    net: Network,
-    noise: Noise,
-    course: Course,
-    first: int,
-    memory: int,
+def _run(
+    predictor: Predictor,
+    segments: Segments,
+    states: Floats,
+    work: Scratch,
     predicted: Floats,
-    errors: Floats,
-    in_full: bool,
-    work: Floats,
-    noise_work: Floats,
-    grad: Floats,
-    out: Floats,
+    visited: Floats,
 ) -> None:
-    _, n_out, size = out.shape
-    n_noise, n_basis = noise.theta.size, len(noise.origin)
-    for i in range(memory, len(out)):
-        step = first + i - memory
-        _gather(course, step, predicted, work)
-        to_coordinates(net.frame, work)
-        _value(net, work)
-        for o in range(n_out):
-            here = (i * n_out + o) * size
-            _differentiate(net, o, work, grad, in_full)
-            for p in range(n_noise):
-                out[i, o, p] = 0.0
-            put_scaled(out, here + n_noise, 1.0, grad, 0, size - n_noise)
-            for link in range(len(course.feedback)):
-                if _is_fed(course, step, link):
-                    gain = input_slope(net.frame, course.feedback[link, 0], work)
-                    there = (i - course.feedback[link, 2]) * n_out + course.feedback[link, 1]
-                    add_scaled(out, here, gain, out, there * size, size)
-            _recall(course, step, o, noise.order, errors, noise_work[PAST])
-            for j in range(-1, min(noise.order, course.depth[step]) if noise.order else -1):
-                gain = basis(noise, o, j, -1, noise_work)
-                if j < 0:
-                    for p in range(n_basis):
-                        out[i, o, o * n_basis + p] += noise_work[BASIS, p] - noise.origin[p]
-                elif np.isfinite(course.measured[course.rows[step] - j - 1, o]):
-                    add_scaled(out, here, -gain, out, here - (j + 1) * n_out * size, size)
+    for step in range(len(segments.rows)):
+        row, state = segments.rows[step], states[segments.segment[step]]
+        for i in range(visited.shape[1]):
+            visited[step, i] = state[i]
+        predict(predictor, segments.table, row, state, work, predicted[step])
+        trusted = is_trusted(segments, row)
+        advance(predictor, state, work, predicted[step], segments.measured, row, trusted)
 
 
-def sensitivities(
-    net: Network, noise: Noise, course: Course, predicted: Floats, errors: Floats, n_free: int
-) -> Iterator[tuple[slice, Floats]]:
-    """Yield the predictions' gradients block by block, after `run`.
+def run(
+    predictor: Predictor, segments: Segments, states: Floats, visited: Floats | None = None
+) -> Floats:
+    """Return the prediction at each step, and move each segment's state to its end.
 
-    The parameters are the noise weights, then the first `n_free` of the network's. Each
-    block has shape (steps, outputs, parameters), ends with the slice's steps, and starts
-    with as many earlier ones as the feedback reaches back. The next block overwrites it.
+    `visited`, if given, receives the state before each step.
     """
-    n, n_out = predicted.shape
-    size, memory = noise.theta.size + n_free, int(course.feedback[:, 2].max(initial=noise.order))
-    length = min(n, max(2**16 // size, 256) // n_out + 1)
-    block = np.zeros((memory + length, n_out, size))
-    in_full = len(course.feedback) > 0 or n_free > net.n_proportional
-    work = net.scratch(), noise.scratch(), np.zeros(len(net.theta))
-    for first in range(0, n, length):
-        block[:memory] = block[length:]
-        part = block[: memory + n - first]
-        _sensitize(net, noise, course, first, memory, predicted, errors, in_full, *work, part)
-        yield slice(first, first + len(part) - memory), part
+    n = len(segments.rows)
+    predicted = np.empty((n, predictor.n_outputs))
+    visited = np.empty((n, 0)) if visited is None else visited
+    work = Scratch.of(predictor, segments.table.shape[1])
+    if not predictor.net.compiled:
+        pieces, own, last = _split_where_measured(predictor, segments, states)
+        _run_in_lockstep(predictor, pieces, own, work, predicted, visited)
+        states[:] = own[last]
+        return predicted
+    stride = steps_per_call(predictor.net)
+    for steps in (slice(first, first + stride) for first in range(0, n, stride)):
+        _run(predictor, segments.part(steps), states, work, predicted[steps], visited[steps])
+    return predicted
+
+
+def _split_where_measured(
+    predictor: Predictor, segments: Segments, states: Floats
+) -> tuple[Segments, Floats, Ints]:
+    """Start a new segment wherever the lag table holds the whole state, so no step need wait.
+
+    Also returns the states of them all, and which of those ends each old segment.
+    """
+    last = np.arange(len(states))
+    if not len(segments.measured) or predictor.n_state > predictor.n_plant:
+        return segments, states, last
+    steps, depth = np.arange(len(segments.rows)), segments.depth
+    reach = np.diff(predictor.wiring.bounds).max()
+    unmeasured = np.isnan(segments.measured[segments.rows]).any(axis=1)
+    waits = steps - np.maximum.accumulate(np.where(unmeasured, steps, -np.inf)) < reach
+    waits |= (depth < reach) & ~np.isnan(states).all(axis=1)[segments.segment]
+    opens = (depth == 0) | ~np.roll(waits, 1)
+    piece = len(states) + np.cumsum(opens) - 1
+    own = np.concatenate([states, predictor.blank_states(np.count_nonzero(opens))])
+    own[piece[depth == 0]] = states[segments.segment[depth == 0]]
+    last[segments.segment] = piece
+    return segments._replace(segment=piece, n_segments=len(own)), own, last
+
+
+def _run_in_lockstep(
+    predictor: Predictor,
+    segments: Segments,
+    states: Floats,
+    work: Scratch,
+    predicted: Floats,
+    visited: Floats,
+) -> None:
+    """Do `run` with one call of the map for the first steps of all segments, and so on."""
+    depth, loop = segments.depth, predictor._replace(net=None)
+    order = np.argsort(depth, kind="stable")
+    for steps in filter(len, np.split(order, np.flatnonzero(np.diff(depth[order])) + 1)):
+        now = segments.part(steps)
+        visited[steps] = states[now.segment, : visited.shape[1]]
+        X = np.empty((len(steps), segments.table.shape[1]))
+        _gather_rows(predictor.wiring, now, states, work.net, X)
+        alive = (np.abs(X) < _SINGLE_PRECISION).all(axis=1)
+        values = np.full((len(steps), predictor.n_outputs), np.nan)
+        if alive.any():
+            values[alive] = predictor.net.values(X[alive])
+        _advance_rows(loop, now, states, work, values)
+        predicted[steps] = values
 
 
 @compiled
-def _input_gradients(net: Network, X: Floats, work: Floats, grad: Floats, out: Floats) -> None:
-    for r in range(len(X)):
-        put_scaled(work[INPUT], 0, 1.0, X, r * X.shape[1], X.shape[1])
-        to_coordinates(net.frame, work)
-        _value(net, work)
-        for o in range(out.shape[1]):
-            _differentiate(net, o, work, grad, True)
-            for j in range(X.shape[1]):
-                out[r, o, j] = input_slope(net.frame, j, work)
+def _gather_rows(
+    wiring: Wiring, segments: Segments, states: Floats, work: Floats, out: Floats
+) -> None:
+    for step in range(len(out)):
+        gather(wiring, segments.table, segments.rows[step], states[segments.segment[step]], work)
+        for j in range(out.shape[1]):
+            out[step, j] = work[INPUT, j]
 
 
-def input_gradients(net: Network, X: Floats) -> Floats:
-    """Return df/dx, of shape (rows, outputs, features)."""
-    out = np.empty((len(X), len(net.frame.y_scale), X.shape[1]))
-    _input_gradients(net, np.array(X, order="C"), net.scratch(), np.zeros(len(net.theta)), out)
-    return out
+@compiled
+def _advance_rows(
+    predictor: Predictor, segments: Segments, states: Floats, work: Scratch, values: Floats
+) -> None:
+    for step in range(len(values)):
+        row, state = segments.rows[step], states[segments.segment[step]]
+        for o in range(values.shape[1]):
+            work.channels[o] = values[step, o]
+        add_noise(predictor, state, work, values[step])
+        advance(predictor, state, work, values[step], segments.measured, row, True)

@@ -5,15 +5,16 @@ from scipy.ndimage import median_filter
 
 from .._jit import Bools, Floats
 from .fill import drop_incomplete, moments
-from .layout import Layout, Record
+from .record import Record
+from .schema import Schema
 
 _SPIKE = 6.0  # standard deviations of the output
 
 
-def find_spikes(layout: Layout, record: Record) -> Bools:
+def find_spikes(schema: Schema, record: Record) -> Bools:
     """Mark output samples that leap far from their neighbours for no cause in the record."""
-    spikes = np.zeros((len(record.signals), len(layout.outputs)), dtype=bool)
-    for o, signal in enumerate(layout.outputs):
+    spikes = np.zeros((len(record.signals), len(schema.outputs)), dtype=bool)
+    for o, signal in enumerate(schema.outputs):
         rows = np.flatnonzero(~np.isnan(record.signals[:, signal]))
         y = record.signals[rows, signal]
         if len(y) < 20:
@@ -27,7 +28,7 @@ def find_spikes(layout: Layout, record: Record) -> Bools:
         if spread > 0 and suspects.any():
             calm = record.signals.copy()
             calm[rows[suspects], signal] = smooth[suspects]
-            features = layout.lags.table(calm, record.starts)[rows]
+            features = schema.lags.table(calm, record.starts)[rows]
             unexplained = np.abs(_linear_residuals(features, y))
             spikes[rows, o] = suspects & (unexplained > 0.5 * leap)
     return spikes
@@ -40,14 +41,14 @@ def _linear_residuals(features: Floats, y: Floats) -> Floats:
     return y - moments(complete).fill(table)[:, -1] if len(complete) else np.zeros(len(y))
 
 
-def bridge_inputs(layout: Layout, record: Record) -> Floats:
+def bridge_inputs(schema: Schema, record: Record) -> Floats:
     """Return the signals with gaps of one or two samples in smooth inputs interpolated.
 
     Training for a long horizon needs long unbroken stretches. An input counts as smooth if
     the same interpolation reproduces its present samples well.
     """
     signals = record.signals.copy()
-    for s in layout.inputs:
+    for s in schema.inputs:
         lost = np.isnan(signals[:, s])
         bend = np.diff(signals[:, s], 2) / 2
         if not lost.any() or np.isnan(bend).all():

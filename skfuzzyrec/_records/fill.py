@@ -13,12 +13,21 @@ class Moments(NamedTuple):
     mean: Floats
     covariance: Floats
 
+    @property
+    def deviation(self) -> Floats:
+        """Each feature's standard deviation."""
+        return np.sqrt(self.covariance.diagonal())
+
+    def behind(self, gain: Floats, offset: Floats) -> "Moments":
+        """Return the moments of x, where these are of ``gain * x + offset``."""
+        return Moments((self.mean - offset) / gain, self.covariance / gain / gain[:, None])
+
     def fill(self, X: Floats) -> Floats:
         """Replace each NaN by its conditional mean given the rest of its row."""
         rows = incomplete_rows(X)
         if not len(rows):
             return X
-        scale = np.sqrt(self.covariance.diagonal())
+        scale = self.deviation
         scale[scale == 0] = 1.0
         correlation = self.covariance / scale / scale[:, None] + 1e-12 * np.eye(len(scale))
         Z = (X[rows] - self.mean) / scale

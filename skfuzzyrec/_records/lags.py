@@ -8,6 +8,17 @@ import numpy as np
 from .._jit import Floats, Ints, compiled
 
 
+class Feedback(NamedTuple):
+    """The features that are past outputs: which feature, of which output, at which lag."""
+
+    feature: Ints
+    output: Ints
+    lag: Ints
+
+
+NO_FEEDBACK = Feedback(*np.zeros((3, 0), dtype=np.int64))
+
+
 class Lags(NamedTuple):
     """Feature i is signal `signal[i]`, `lag[i]` samples ago."""
 
@@ -29,10 +40,14 @@ class Lags(NamedTuple):
         """Return names such as ``level[k-2]``."""
         return [f"{signals[s]}[k{-lag or ''}]" for s, lag in zip(*self, strict=True)]
 
-    def feedback(self, outputs: Ints) -> Ints:
-        """Return a (feature, output, lag) triple for each feature that is a past output."""
+    def of_signal(self, signal: int) -> list[int]:
+        """Return one signal's lags."""
+        return self.lag[self.signal == signal].tolist()
+
+    def feedback(self, outputs: Ints) -> Feedback:
+        """Return the features that are past values of these signals."""
         features, output = np.nonzero(self.signal[:, None] == outputs)
-        return np.column_stack([features, output, self.lag[features]])
+        return Feedback(features, output, self.lag[features])
 
     def table(self, signals: Floats, starts: Ints) -> Floats:
         """Return the features of every row; NaN where a lag reaches before the row's run."""

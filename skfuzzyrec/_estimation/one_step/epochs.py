@@ -6,23 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._model.networks.perceptron import Perceptron
-from ..._model.recursion import plant_values
 from ..evidence import tuning_steps
 from ..objective import Objective, Point, Prior
-from ..solver import newton_steps
+from ..solver import LevenbergMarquardt
 from .online import Learner, copied, train_rows
 from .samples import Progress, Samples
 
-_PATIENCE = 10
+_PATIENCE = 10  # passes without a gain, as in scikit-learn's MLPRegressor
 # The evidence takes the hidden neurons as given, though they too have adapted to the noise.
 _CAUTION = 3.0
-_TUNING_ROWS = 5000
+_TUNING_ROWS, _TUNING_ROWS_PER_WEIGHT = 5000, 20  # enough to settle the penalty
+_FIRST_ALPHA = 0.3  # near what the evidence usually picks
+_ROUNDS, _ROUND_STEPS, _FINAL_STEPS = 6, 10, 15  # more seldom lower the error by 1%
 
 
-class Schedule(NamedTuple):
+class Passes(NamedTuple):
     """How long to make passes, and in what order."""
 
-    max_passes: int
+    most: int
     tol: float
     shuffle: bool
 
@@ -43,8 +44,8 @@ class Curves:
         if self.held_out is None:
             self._errors.append(loss)
             return True
-        X, Y, weight = self.held_out[:3]
-        squares = weight @ (Y - plant_values(net, X)) ** 2
+        X, Y, weight = self.held_out.X, self.held_out.Y, self.held_out.weight
+        squares = weight @ (Y - net.values(X)) ** 2
         spread = weight @ (Y - np.average(Y, axis=0, weights=weight)) ** 2
         self._errors.append(float(np.mean(squares / np.where(spread > 0, spread, 1))))
         self.scores.append(float(1 - self._errors[-1]))
@@ -61,19 +62,20 @@ def run_epochs(
     learner: Learner,
     samples: Samples,
     held_out: Samples | None,
-    schedule: Schedule,
+    passes: Passes,
     rng: np.random.RandomState,
     progress: Progress,
 ) -> tuple[Perceptron, Learner, Curves]:
     """Pass over the rows until the error stalls."""
-    (X, Y, weight), curves, best = samples[:3], Curves(held_out), copied(net, learner)
-    for _ in progress(range(schedule.max_passes), "passes", schedule.max_passes):
-        order = rng.permutation(len(X)) if schedule.shuffle else np.arange(len(X))
+    X, Y, weight = samples.X, samples.Y, samples.weight
+    curves, best = Curves(held_out), copied(net, learner)
+    for _ in progress(range(passes.most), "passes", passes.most):
+        order = rng.permutation(len(X)) if passes.shuffle else np.arange(len(X))
         errors = train_rows(net, learner, X, Y, weight, order)
         curves.slopes.append(net.slopes[: net.n_slopes].copy())
         if curves.record(net, 0.5 * np.mean(weight @ errors**2) / len(X)):
             best = copied(net, learner)
-        if curves.stalled(schedule.tol):
+        if curves.stalled(passes.tol):
             break
     return *best, curves
 
@@ -88,19 +90,25 @@ def polish(
     progress: Progress,
 ) -> Perceptron:
     """Finish with Newton steps: on an excerpt while the penalty settles, then on every row."""
-    excerpt = samples.excerpt(max(_TUNING_ROWS, 20 * len(net.theta)))
+    excerpt = samples.excerpt(max(_TUNING_ROWS, _TUNING_ROWS_PER_WEIGHT * len(net.theta)))
     objective = excerpt.objective(
-        net, prior, len(net.theta), alpha=0.3 if alpha is None else alpha, first_damping=10.0
+        net,
+        prior,
+        len(net.theta),
+        alpha=_FIRST_ALPHA if alpha is None else alpha,
+        first_damping=10.0,
     )
 
     def steps() -> Iterator[tuple[Objective, Point]]:
-        for tuned, point in tuning_steps(objective, alpha, 6, 10, _CAUTION):
+        for tuned, point in tuning_steps(objective, alpha, _ROUNDS, _ROUND_STEPS, _CAUTION):
             yield tuned, point
         if excerpt is not samples:
             whole = samples.continued(tuned.resumed(point))
-            yield from ((whole, point) for point in newton_steps(whole, 15))
+            yield from ((whole, point) for point in LevenbergMarquardt(whole, _FINAL_STEPS))
 
-    for current, point in progress(steps(), "newton", 6 * 11 + 16):
+    for current, point in progress(
+        steps(), "newton", _ROUNDS * (_ROUND_STEPS + 1) + _FINAL_STEPS + 1
+    ):
         if curves.record(point.net, 0.5 * np.mean(point.variance - current.floor)):
             net = point.net
     return net

@@ -8,7 +8,10 @@ from ..._model.noise import MAX_WEIGHTS, blank_noise
 from ..objective import Objective, Point
 from ..solver import minimize, solve
 
-_MAX_AUTO_ORDER = 3
+_MAX_AUTO_ORDER = 3  # the tensor product doubles with each order
+_REACH = 4  # standard deviations of the error, beyond which g is constant
+_ROWS_PER_WEIGHT = 10  # fewer cannot tell colour from chance
+_TRIAL_STEPS = 6  # enough to tell whether an order pays
 
 
 class NoiseShape(NamedTuple):
@@ -37,28 +40,30 @@ def add_noise(objective: Objective, point: Point, shape: NoiseShape) -> Objectiv
     An order is taken if one Newton step promises more than the Bayesian information
     criterion charges for its weights.
     """
-    reach = 4 * np.sqrt(point.variance)
+    reach = _REACH * np.sqrt(point.variance)
 
     def widened(order: int) -> Objective:
         noise = blank_noise(order, shape.degree, shape.n_knots, reach)
         if point.noise.order:  # the bases sum to one, so repeating the weights keeps g
             noise.theta[:] = point.noise.theta.repeat(shape.size(order - point.noise.order), axis=1)
-        return objective.resumed(point, noise=noise, first_damping=1e-3)
+        return objective.resumed(
+            point, predictor=point.predictor._replace(noise=noise), first_damping=1e-3
+        )
 
     if shape.order is not None:
         return widened(shape.order) if shape.order else objective.resumed(point)
     for order in range(1, _MAX_AUTO_ORDER + 1):
         added = (shape.size(order) - shape.size(point.noise.order)) * len(reach)
-        if shape.size(order) > min(MAX_WEIGHTS, objective.n_scored / 10):
+        if shape.size(order) > min(MAX_WEIGHTS, objective.n_scored / _ROWS_PER_WEIGHT):
             break
         wider = widened(order)
         start = wider.at(wider.start)
-        hessian, descent = wider.quadratic(start)
+        hessian, descent, _ = wider.quadratic(start)
         descent -= wider.penalty * start.offsets
         step = solve(hessian, wider.penalty + 1e-6, descent)
         price = added * np.log(objective.n_scored) + 2
         if step is not None and step @ descent > price:
-            trained = minimize(wider, 6)
+            trained = minimize(wider, _TRIAL_STEPS)
             if trained.loss < start.loss - price:
                 point = trained
     return objective.resumed(point)

@@ -8,7 +8,7 @@ from ..._jit import Floats, Ints, compiled, inlined
 from ..._lanes import WIDTH, at_least, fill, if_positive, load, store, total
 from ..._model.networks.frame import INPUT, SEED, put_scaled
 from ..._model.networks.perceptron import DELTA, NET, Perceptron, pullback, row
-from ..._model.recursion import evaluate, steps_per_call
+from ..._model.networks.protocol import evaluate, steps_per_call
 from ..._records.fill import Moments
 
 # Delta-bar-delta (1), (3). The paper has kappa = eta / 30 and xi = 0.7, and gives no gamma.

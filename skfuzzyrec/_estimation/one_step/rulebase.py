@@ -9,6 +9,7 @@ import numpy as np
 from ..._jit import Floats, Ints
 from ..._model.networks.rules import Rules
 from ..._model.networks.spline import kernel_matrix
+from ..._records.lags import Feedback
 from ..evidence import Evidence, tuning_steps, weigh
 from ..linear import Linear
 from ..objective import Objective, Point, Prior
@@ -87,7 +88,7 @@ def tune_spacing(objective: Objective, design: Design) -> Objective:
         return objective
 
     def assessed(start: Objective, net: Rules) -> Evidence:
-        start = replace(start, net=net, n_free=objective.n_free)
+        start = replace(start, predictor=start.predictor._replace(net=net), n_free=objective.n_free)
         return weigh(start.resumed(minimize(start, 2)), design.alpha)
 
     best = assessed(objective, objective.net)
@@ -111,7 +112,7 @@ def tune_spacing(objective: Objective, design: Design) -> Objective:
 def random_rules(
     linear: Linear,
     vectors: Floats,
-    feedback: Ints,
+    feedback: Feedback,
     design: Design,
     draw: Draw,
     rng: np.random.RandomState,
@@ -123,7 +124,9 @@ def random_rules(
     """
     premises = np.eye(len(linear.scale))
     if design.spacing is None and np.any(draw.whitening):
-        for (newer, output, _), (older, same, _) in pairwise(feedback):
+        for (newer, output), (older, same) in pairwise(
+            zip(feedback.feature, feedback.output, strict=True)
+        ):
             if output == same:
                 premises[[newer, older], older] = 1, -1
     variance = np.einsum("ij,ik,kj->j", premises, linear.moments.covariance, premises)

@@ -6,9 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._jit import Bools, Floats, Ints
-from ..._model.noise import Noise, silence
-from ..._model.recursion import Course, Network, windows
+from ..._model.networks.protocol import Network
+from ..._model.noise import Noise
+from ..._model.predictor import Predictor, Wiring
+from ..._model.recursion import Segments
+from ..._records.fill import complete_rows
 from ..objective import Objective, Prior
+
+_EXCERPTS = 20  # enough to visit every regime of a record, each long enough to show its noise
 
 # Wraps a loop to report its progress, given its name and its greatest length.
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
@@ -23,6 +28,12 @@ class Samples(NamedTuple):
     follows: Bools
     rows: Ints  # each row's position in the user's X
 
+    @classmethod
+    def of(cls, X: Floats, Y: Floats, weight: Floats) -> "Samples":
+        """Return the rows that have a positive weight and hold no NaN."""
+        rows = np.arange(len(X))
+        return cls(X, Y, weight, rows > 0, rows).take(rows[complete_rows(X, Y) & (weight > 0)])
+
     def take(self, rows: np.ndarray) -> "Samples":
         """Return the rows at these increasing positions, with weights that average one."""
         if len(rows) == len(self.X):
@@ -35,16 +46,16 @@ class Samples(NamedTuple):
         """Return at most about `size` rows, in stretches spread over the record."""
         if len(self.X) <= size:
             return self
-        firsts = np.linspace(0, len(self.X) - size // 20, 20).astype(np.int64)
-        return self.take(np.unique(firsts[:, None] + np.arange(size // 20)))
+        firsts = np.linspace(0, len(self.X) - size // _EXCERPTS, _EXCERPTS).astype(np.int64)
+        return self.take(np.unique(firsts[:, None] + np.arange(size // _EXCERPTS)))
 
     def objective(
         self, net: Network, prior: Prior, n_free: int, noise: Noise | None = None, **options: Any
     ) -> Objective:
         """Return the one-step prediction-error objective on these rows."""
-        course = chained_course(self.X, self.follows, self.Y)
-        noise = noise or silence(self.Y.shape[1])
-        return Objective(net, noise, prior, course, self.Y, self.weight, n_free, **options)
+        predictor = Predictor.of(net, Wiring.of(self.Y.shape[1]), self.Y.shape[1], noise)
+        segments = chained_segments(self.X, self.follows, self.Y)
+        return Objective(predictor, prior, segments, self.Y, self.weight, n_free, **options)
 
     def continued(self, objective: Objective, exact: bool = False) -> Objective:
         """Return an objective that was tuned on an excerpt, on all these rows."""
@@ -55,7 +66,7 @@ class Samples(NamedTuple):
         )
 
 
-def chained_course(X: Floats, follows: Bools, measured: Floats) -> Course:
-    """Return a course through every row, that restarts wherever a row does not follow."""
-    starts = np.flatnonzero(~follows)
-    return Course(X, *windows(starts, np.append(starts[1:], len(X))), measured=measured)
+def chained_segments(X: Floats, follows: Bools, measured: Floats) -> Segments:
+    """Return segments through every row, that restart wherever a row does not follow."""
+    segment = np.cumsum(~follows) - 1
+    return Segments(X, np.arange(len(X)), segment, int(segment[-1]) + 1, measured)

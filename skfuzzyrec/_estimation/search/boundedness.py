@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._jit import Floats
-from ..._model.recursion import Network
+from ..._model.networks.protocol import Network
 from ..linear import Linear
 from ..starts import linear_network
 from .data import Stretches

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._jit import Bools, Floats
-from ..._model.noise import silence
-from ..._model.recursion import Course, Network, run
+from ..._model.networks.protocol import Network
+from ..._model.predictor import Predictor, Wiring
+from ..._model.recursion import Segments
 from ..linear import Linear
 from ..objective import Objective, Prior
-from ..solver import minimize, newton_steps
+from ..solver import LevenbergMarquardt, minimize
 from ..starts import linear_network
 from .data import Stretches, Trial
 
@@ -36,9 +37,16 @@ class Candidate(NamedTuple):
 
     def objective(self, trial: Trial) -> Objective:
         """Return the objective of training it on a trial."""
-        noise = silence(trial.target.shape[1])
+        predictor = Predictor.of(self.net, trial.wiring, trial.target.shape[1])
         return Objective(
-            self.net, noise, self.prior, *trial, self.n_free, self.alpha, first_damping=10.0
+            predictor,
+            self.prior,
+            trial.segments,
+            trial.target,
+            trial.weight,
+            self.n_free,
+            self.alpha,
+            first_damping=10.0,
         )
 
     def linear_only(self) -> "Candidate":
@@ -61,7 +69,7 @@ class Candidate(NamedTuple):
         A count, not a clock, so that a fit gives the same model on every machine.
         """
         size, (n_rows, n_outputs) = self.n_free, data.Y.shape
-        per_row = 200 + size * (2 + 0.1 * len(data.feedback)) + 0.02 * size**2
+        per_row = 200 + size * (2 + 0.1 * len(data.feedback.lag)) + 0.02 * size**2
         return 2.5e5 + n_rows * n_outputs * per_row + 0.02 * size**3
 
 
@@ -92,11 +100,12 @@ def window_cap(data: Stretches, linear: Linear) -> int | None:
     """
     net, rows = linear_network(linear), np.zeros(max(200, len(data.Y) // 100), dtype=np.int64)
     nudged = data.table[:1].copy()
-    nudged[:, data.feedback[:, 0]] += linear.y_std[data.feedback[:, 1]]
-    courses = (
-        Course(table, rows, np.arange(len(rows)), data.feedback) for table in (data.table, nudged)
+    nudged[:, data.feedback.feature] += linear.y_std[data.feedback.output]
+    wiring = Wiring.of(len(linear.y_std), data.feedback)
+    before, after = (
+        Trial(Segments(table, rows, rows, 1), wiring, data.Y, data.weight).predict(net)[-1]
+        for table in (data.table, nudged)
     )
-    before, after = (run(net, silence(len(linear.y_std)), course)[0][-1] for course in courses)
     with np.errstate(invalid="ignore"):
         if not np.any(np.abs(np.abs(after - before) / linear.y_std - 1) < 0.2):
             return None
@@ -116,9 +125,9 @@ class Curriculum:
         self, data: Stretches, horizon: int | None, cap: int | None, staged: bool = True
     ) -> None:
         self.data, self.horizon, self.cap, self.final = data, horizon, cap, data.ahead(horizon)
-        capped = cap is not None and cap <= self.final.course.depth.max()
+        capped = cap is not None and cap <= self.final.segments.depth.max()
         self.last = data.pieces(cap) if capped else self.final
-        self.longest = int(self.last.course.depth.max()) + 1
+        self.longest = int(self.last.segments.depth.max()) + 1
         lengths = [n for n in _WINDOWS if n == 1 or 3 * n < self.longest]
         self.stages = {n: data.pieces(n) for n in lengths if staged}
 
@@ -166,7 +175,7 @@ class Curriculum:
             checkpoints.append(candidate)
         if checkpoints and candidate.seen > min(c.seen for c in checkpoints) + 1:
             candidate = min(checkpoints, key=lambda c: c.seen)  # a later stage lost its stability
-        steps = newton_steps(
+        steps = LevenbergMarquardt(
             candidate.objective(self.last.only(~held)), int(25 * patience), 1e-3 / patience**2
         )
         checkpoints += (assessed(point.net, point.predicted) for point in steps)

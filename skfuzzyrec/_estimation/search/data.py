@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._jit import Bools, Floats, Ints
-from ..._model.noise import silence
-from ..._model.recursion import NO_FEEDBACK, Course, Network, run, windows
+from ..._model.networks.protocol import Network
+from ..._model.predictor import Predictor, Wiring
+from ..._model.recursion import Segments, run
+from ..._records.lags import NO_FEEDBACK, Feedback
 
 _OVERLAP = 5  # how many k-step windows run through each row
 
@@ -14,13 +16,15 @@ _OVERLAP = 5  # how many k-step windows run through each row
 class Trial(NamedTuple):
     """A course, with each step's target and weight."""
 
-    course: Course
+    segments: Segments
+    wiring: Wiring
     target: Floats
     weight: Floats
 
     def predict(self, net: Network) -> Floats:
         """Return a network's prediction at each step."""
-        return run(net, silence(self.target.shape[1]), self.course)[0]
+        predictor = Predictor.of(net, self.wiring, self.target.shape[1])
+        return run(predictor, self.segments, predictor.blank_states(self.segments.n_segments))
 
     def variance(self, predicted: Floats) -> Floats:
         """Return each output's weighted mean square error; infinite after a divergence."""
@@ -30,7 +34,7 @@ class Trial(NamedTuple):
 
     def only(self, rows: Bools) -> "Trial":
         """Return the trial that scores just these rows."""
-        return self._replace(weight=self.weight * rows[self.course.rows])
+        return self._replace(weight=self.weight * rows[self.segments.rows])
 
 
 class Stretches(NamedTuple):
@@ -40,16 +44,16 @@ class Stretches(NamedTuple):
     Y: Floats
     weight: Floats
     starts: Ints
-    feedback: Ints
+    feedback: Feedback
 
     @classmethod
     def of(
-        cls, table: Floats, Y: Floats, weight: Floats, feedback: Ints, ready: Bools
+        cls, table: Floats, Y: Floats, weight: Floats, feedback: Feedback, ready: Bools
     ) -> "Stretches":
         """Cut a lag table up; `ready` marks the rows that are past their run's warm-up."""
         lost, index = np.isnan(table), np.arange(len(table))
         opens = ready & ~lost.any(axis=1)
-        lost[:, feedback[:, 0]] = False
+        lost[:, feedback.feature] = False
         blocked = ~ready | lost.any(axis=1)
         last_open = np.maximum.accumulate(np.where(opens, index, -1))
         rows = np.flatnonzero(last_open > np.maximum.accumulate(np.where(blocked, index, -1)))
@@ -65,16 +69,16 @@ class Stretches(NamedTuple):
 
     def _origins(self, stride: int) -> Ints:
         """Return each stretch's start, and a row with measured lags about every `stride`."""
-        opens = np.flatnonzero(~np.isnan(self.table[:, self.feedback[:, 0]]).any(axis=1))
+        opens = np.flatnonzero(~np.isnan(self.table[:, self.feedback.feature]).any(axis=1))
         wanted = np.searchsorted(opens, np.arange(0, opens[-1] + 1, stride))
         return np.union1d(self.starts, opens[wanted])
 
     def pieces(self, length: int | None) -> Trial:
         """Score every step of windows that lie end to end; with None, of whole stretches."""
         starts = self.starts if length is None else self._origins(length)
-        rows, depth = windows(starts, np.append(starts[1:], len(self.Y)))
-        course = Course(self.table, rows, depth, self.feedback if depth.any() else NO_FEEDBACK)
-        return Trial(course, self.Y, self.weight)
+        segments = Segments.between(self.table, starts, np.append(starts[1:], len(self.Y)))
+        feedback = self.feedback if len(starts) < len(self.Y) else NO_FEEDBACK
+        return Trial(segments, Wiring.of(self.Y.shape[1], feedback), self.Y, self.weight)
 
     def ahead(self, horizon: int | None) -> Trial:
         """Score each row `horizon` steps ahead, or for long horizons up to a fifth fewer."""
@@ -87,10 +91,14 @@ class Stretches(NamedTuple):
         )
         fresh = np.append(True, stops[1:] > stops[:-1])
         starts, stops = starts[fresh], stops[fresh]
-        rows, depth = windows(starts, stops)
+        segments = Segments.between(self.table, starts, stops)
+        rows = segments.rows
         scored = rows >= np.repeat(np.append(0, stops[:-1]), stops - starts)
         return Trial(
-            Course(self.table, rows, depth, self.feedback), self.Y[rows], self.weight[rows] * scored
+            segments,
+            Wiring.of(self.Y.shape[1], self.feedback),
+            self.Y[rows],
+            self.weight[rows] * scored,
         )
 
     def excerpt(self, size: int) -> "Stretches":
@@ -108,7 +116,7 @@ class Stretches(NamedTuple):
         opens = np.flatnonzero(~np.isnan(self.table).any(axis=1))
         firsts = rng.choice(opens[opens <= max(len(self.Y) - length, opens[0])], n_rows // length)
         table = self.table[(firsts[:, None] + np.arange(length)).ravel()]
-        inputs = np.setdiff1d(np.arange(table.shape[1]), self.feedback[:, 0])
+        inputs = np.setdiff1d(np.arange(table.shape[1]), self.feedback.feature)
         gains = np.exp(rng.uniform(-0.25, 0.25, len(firsts))).repeat(length)[:, None]
         mean = self.table[:, inputs].mean(axis=0)
         table[:, inputs] = mean + (table[:, inputs] - mean) * gains

@@ -98,7 +98,7 @@ def _draw(
         [_SHORT_DRAWS[i] for i in rng.permutation(len(_SHORT_DRAWS))] if committee else _LONG_DRAWS
     )
     if school.cap:  # an integrator's state is in its output's differences; the inputs' are ripple
-        fed = np.isin(np.arange(school.data.table.shape[1]), school.data.feedback[:, 0])
+        fed = np.isin(np.arange(school.data.table.shape[1]), school.data.feedback.feature)
         draws = [draw._replace(whitening=fed * max(draw.whitening, 0.5)) for draw in draws]
     fewest, most = (count, count) if count else (_FOLDS, 96) if committee else (2, len(draws))
     candidates: list[Candidate] = []
@@ -149,7 +149,7 @@ def _consensus(
     """Return some members retrained on the median of all, the most faithful first."""
     data = school.data
     median, dispute = _poll(members, school.final)
-    if horizon is None and len(data.feedback) < data.table.shape[1]:
+    if horizon is None and len(data.feedback.lag) < data.table.shape[1]:
         usual = dispute.mean(axis=0) + 1e-300
 
         def rehearsal() -> Trial:

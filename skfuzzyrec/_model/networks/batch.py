@@ -4,12 +4,18 @@ Without feedback the rows can fill the lanes, which is several times faster than
 `perceptron.value`, whose lanes are the neurons of one row.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ..._jit import Floats, compiled, inlined
 from ..._lanes import WIDTH, fill, load, store
+from .activation import activate
 from .frame import add_scaled, aligned_zeros
-from .perceptron import Perceptron, activate
+from .protocol import as_rows
+
+if TYPE_CHECKING:
+    from .perceptron import Perceptron
 
 _BLOCK = 4 * WIDTH  # rows at a time; four independent sums keep the processor busy
 
@@ -31,14 +37,14 @@ def _combine(
 
 
 @inlined
-def _activate_row(net: Perceptron, neuron: int, work: Floats, row: int) -> None:
+def _activate_row(net: "Perceptron", neuron: int, work: Floats, row: int) -> None:
     slope = net.slopes[neuron]
     for i in range(row * _BLOCK, (row + 1) * _BLOCK, WIDTH):
         store(work, i, WIDTH, activate(net.amplitude, slope * load(work, i, WIDTH)))
 
 
 @compiled
-def _forward(net: Perceptron, mixing: Floats, X: Floats, work: Floats, out: Floats) -> None:
+def _forward(net: "Perceptron", mixing: Floats, X: Floats, work: Floats, out: Floats) -> None:
     frame, theta, d, n_out = net.frame, net.theta, X.shape[1], out.shape[1]
     weights, n_last, spare = n_out * (net.n_linear + 1), net.sizes[-2], len(work) - 1
     for first in range(0, len(X), _BLOCK):
@@ -70,7 +76,9 @@ def _forward(net: Perceptron, mixing: Floats, X: Floats, work: Floats, out: Floa
                 out[np.uint64(first + r), o] = center + scale * work[0, r]
 
 
-def forward_rows(net: Perceptron, X: Floats, out: Floats) -> None:
-    """Write the perceptron's outputs for each row of X."""
+def forward_rows(net: "Perceptron", X: Floats) -> Floats:
+    """Return the perceptron's outputs for each row of X."""
+    out = np.empty((len(X), len(net.frame.y_scale)))
     work = aligned_zeros(X.shape[1] + int(net.sizes.sum()), _BLOCK)
-    _forward(net, net.frame.mixing.ravel(), X, work, out)
+    _forward(net, net.frame.mixing.ravel(), as_rows(net.frame, X), work, out)
+    return out

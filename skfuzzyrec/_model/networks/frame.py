@@ -1,8 +1,4 @@
-"""What both networks share: their coordinates, their linear path and their scratch space.
-
-A network is a named tuple with a `frame` and a flat parameter vector `theta`, which
-starts with the linear path: for each output a bias, then a weight per coordinate.
-"""
+"""What both networks share: their coordinates, their linear path and their scratch space."""
 
 from typing import NamedTuple
 
@@ -22,6 +18,12 @@ class Frame(NamedTuple):
     mixing: Floats  # (n_features, n_coords): coordinates = (x - center) @ mixing
     y_center: Floats  # (n_outputs,)
     y_scale: Floats
+
+    def behind(self, gain: Floats, offset: Floats) -> "Frame":
+        """Return the frame that takes x where this one takes ``gain * x + offset``."""
+        return self._replace(
+            center=(self.center - offset) / gain, mixing=self.mixing * gain[:, None]
+        )
 
 
 def aligned_zeros(n_rows: int, width: int) -> Floats:

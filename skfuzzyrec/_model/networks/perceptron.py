@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._jit import Floats, Ints, inlined
-from ..._lanes import WIDTH, Lanes, at_least, at_most, fill, load, store, total
+from ..._lanes import WIDTH, fill, load, store, total
+from .activation import activate, steepness
+from .batch import forward_rows
 from .frame import (
     COORDS,
     FREE,
@@ -21,6 +23,7 @@ from .frame import (
     put_scaled,
     scratch,
 )
+from .protocol import Kernels, row_gradients
 
 # Each layer of neurons, the outputs included, has three scratch rows from FREE on.
 NET, ACTIVITY, DELTA = range(3)
@@ -85,37 +88,37 @@ class Perceptron(NamedTuple):
             last[0] += frame.y_center
         return [skip, *hidden, last]
 
+    @property
+    def compiled(self) -> bool:
+        """Compiled code can evaluate it."""
+        return True
+
+    @staticmethod
+    def kernels() -> Kernels:
+        """Return its compiled passes."""
+        return Kernels(value, pullback)
+
+    def values(self, X: Floats) -> Floats:
+        """Return f of each row."""
+        return forward_rows(self, X)
+
+    def gradients(self, X: Floats) -> Floats:
+        """Return df/dx on each row."""
+        return row_gradients(self, X)
+
+    def behind(self, gain: Floats, offset: Floats) -> "Perceptron":
+        """Return the network that takes x where this one takes ``gain * x + offset``."""
+        return self._replace(frame=self.frame.behind(gain, offset))
+
     def scratch(self) -> Floats:
         """Return the space that `value` and `pullback` work in."""
         return scratch(3 * (len(self.sizes) - 1), max(len(self.frame.center), *self.sizes))
 
 
 @inlined
-def _tanh(x: Lanes) -> Lanes:
-    """Return tanh to rounding error: a Pade approximant at x / 4, doubled twice."""
-    x = at_most(at_least(x, -20.0), 20.0) * 0.25
-    s = x * x
-    p = x * (34459425.0 + s * (4729725.0 + s * (135135.0 + s * (990.0 + s))))
-    q = 34459425.0 + s * (16216200.0 + s * (945945.0 + s * (13860.0 + s * 45.0)))
-    p, q = 2.0 * p * q, p * p + q * q
-    return 2.0 * p * q / (p * p + q * q)
-
-
-@inlined
 def row(layer: int, kind: int) -> int:
     """Return the scratch row of a layer's NET, ACTIVITY or DELTA."""
     return FREE + 3 * layer + kind
-
-
-@inlined
-def activate(a: float, x: Lanes) -> Lanes:
-    """Return the output of a neuron of amplitude a."""
-    return (1.0 - a) + a * _tanh(a * x)
-
-
-@inlined
-def _steepness(a: float, activity: Lanes) -> Lanes:
-    return (1.0 - activity) * (activity + (2.0 * a - 1.0))
 
 
 @inlined
@@ -154,8 +157,8 @@ def pullback(net: Perceptron, work: Floats, grad: Floats, in_full: bool) -> None
     at, neuron = len(net.theta), len(net.slopes) - n_out
     if net.squashed:
         for b in range(0, n_out, WIDTH):
-            steepness = _steepness(net.amplitude, load(work[OUTPUT], b, WIDTH))
-            delta = load(work[SEED], b, WIDTH) * steepness * load(net.slopes, neuron + b, n_out - b)
+            rise = steepness(net.amplitude, load(work[OUTPUT], b, WIDTH))
+            delta = load(work[SEED], b, WIDTH) * rise * load(net.slopes, neuron + b, n_out - b)
             store(work[SEED], b, WIDTH, delta)
             store(work[row(depth, DELTA)], b, WIDTH, delta)
     linear_pullback(net.theta, net.n_linear, n_out, work, grad)
@@ -171,8 +174,8 @@ def pullback(net: Perceptron, work: Floats, grad: Floats, in_full: bool) -> None
         at, neuron = at - (n_in + 1) * n, neuron - n
         below = row(layer - 1, ACTIVITY) if layer else COORDS
         for b in range(0, n, WIDTH):
-            steepness = _steepness(net.amplitude, load(work[row(layer, ACTIVITY)], b, WIDTH))
-            delta = load(deltas, b, WIDTH) * steepness * load(net.slopes, neuron + b, n - b)
+            rise = steepness(net.amplitude, load(work[row(layer, ACTIVITY)], b, WIDTH))
+            delta = load(deltas, b, WIDTH) * rise * load(net.slopes, neuron + b, n - b)
             store(deltas, b, WIDTH, delta)
             store(grad, at + b, n - b, delta)
             for j in range(n_in):

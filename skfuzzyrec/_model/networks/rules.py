@@ -17,6 +17,7 @@ from .frame import (
     linear_value,
     scratch,
 )
+from .protocol import Kernels, row_gradients, row_values
 from .spline import bell, bell_log_slope, kernel_matrix
 
 # Where the rules' strengths sum to less than this, (20) fades into the linear path.
@@ -104,6 +105,28 @@ class Rules(NamedTuple):
         """Return the normalised strengths (20), averaged over up to 20,000 of the rows."""
         strengths = self.strengths(X[:: 1 + len(X) // 20_000])
         return (1 / np.maximum(strengths.sum(axis=1), FLOOR)) @ strengths / len(strengths)
+
+    @property
+    def compiled(self) -> bool:
+        """Compiled code can evaluate it."""
+        return True
+
+    @staticmethod
+    def kernels() -> Kernels:
+        """Return its compiled passes."""
+        return Kernels(value, pullback)
+
+    def values(self, X: Floats) -> Floats:
+        """Return f of each row."""
+        return row_values(self, X)
+
+    def gradients(self, X: Floats) -> Floats:
+        """Return df/dx on each row."""
+        return row_gradients(self, X)
+
+    def behind(self, gain: Floats, offset: Floats) -> "Rules":
+        """Return the network that takes x where this one takes ``gain * x + offset``."""
+        return self._replace(frame=self.frame.behind(gain, offset))
 
     def scratch(self) -> Floats:
         """Return the space that `value` and `pullback` work in."""

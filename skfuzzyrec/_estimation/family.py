@@ -1,0 +1,119 @@
+"""What estimation needs to know of a kind of network and of the user's settings for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from .._jit import Floats
+from .._model.networks.protocol import Network
+from .._model.noise import Noise
+from .._records.fill import Moments
+from .._records.lags import Feedback
+from .linear import Linear, fit_linear
+from .one_step.noise_order import NoiseShape
+from .one_step.samples import Progress, Samples
+from .search.candidates import Candidate, Draw, Propose
+
+
+class Fit(NamedTuple):
+    """A trained network, and what its estimator shows of it."""
+
+    net: Network
+    noise: Noise
+    moments: Moments
+    attributes: dict[str, Any]
+
+
+class Family(Protocol):
+    """A kind of network, with the settings that the user has fixed."""
+
+    @property
+    def alpha(self) -> float | None:
+        """The penalty; None if it is to be chosen."""
+
+    @property
+    def noise_shape(self) -> NoiseShape:
+        """The noise network that is asked for."""
+
+    def with_alpha(self, alpha: float) -> "Family":
+        """Return the family with this penalty fixed."""
+
+    def fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> Fit:
+        """Train by the paper's procedure; `chained` vouches that the rows are in time order."""
+
+    def proposer(self, samples: Samples, linear: Linear, feedback: Feedback) -> Propose:
+        """Return a way to start networks for a longer horizon, or refuse with the reason."""
+
+    def describe(self, candidate: Candidate, samples: Samples) -> dict[str, Any]:
+        """Return the fitted attributes of a network that came from `proposer`."""
+
+
+class Scaling(NamedTuple):
+    """The map ``gain * features + offset``."""
+
+    gain: Floats
+    offset: Floats
+
+    @property
+    def inverse(self) -> "Scaling":
+        """The map back."""
+        return Scaling(1 / self.gain, -self.offset / self.gain)
+
+    def apply(self, X: Floats) -> Floats:
+        """Return the scaled rows."""
+        return X * self.gain + self.offset
+
+    def fold_fit(self, fit: Fit) -> Fit:
+        """Return the fit that does what this map and then `fit` do."""
+        return fit._replace(net=fit.net.behind(*self), moments=fit.moments.behind(*self))
+
+
+@dataclass(frozen=True)
+class ScaledFamily:
+    """A family behind scalers: it sees scaled features, and its networks take the raw ones."""
+
+    family: Family
+    learn_scaling: Callable[[Floats], Scaling]
+
+    @property
+    def alpha(self) -> float | None:
+        """The penalty; None if it is to be chosen."""
+        return self.family.alpha
+
+    @property
+    def noise_shape(self) -> NoiseShape:
+        """The noise network that is asked for."""
+        return self.family.noise_shape
+
+    def with_alpha(self, alpha: float) -> "ScaledFamily":
+        """Return the family with this penalty fixed."""
+        return replace(self, family=self.family.with_alpha(alpha))
+
+    def fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> Fit:
+        """Train by the paper's procedure."""
+        scaling, samples = self._scaled(samples)
+        return scaling.fold_fit(self.family.fit_one_step(samples, progress, chained))
+
+    def proposer(self, samples: Samples, linear: Linear, feedback: Feedback) -> Propose:
+        """Return a way to start networks for a longer horizon."""
+        scaling, samples = self._scaled(samples)
+        linear = fit_linear(samples.X, samples.Y, samples.weight)
+        propose = self.family.proposer(samples, linear, feedback)
+
+        def folded(draw: Draw, rng: np.random.RandomState) -> Candidate:
+            candidate = propose(draw, rng)
+            return candidate._replace(net=candidate.net.behind(*scaling))
+
+        return folded
+
+    def describe(self, candidate: Candidate, samples: Samples) -> dict[str, Any]:
+        """Return the fitted attributes, in the scaled units."""
+        scaling, samples = self._scaled(samples)
+        scaled = candidate._replace(net=candidate.net.behind(*scaling.inverse))
+        return self.family.describe(scaled, samples)
+
+    def _scaled(self, samples: Samples) -> tuple[Scaling, Samples]:
+        scaling = self.learn_scaling(samples.X)
+        return scaling, samples._replace(X=scaling.apply(samples.X))

@@ -1,0 +1,166 @@
+"""How the neuro-fuzzy network is trained: the first paper's steps, and starts for a search."""
+
+import warnings
+from collections import deque
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._jit import Ints
+from .._model.networks.spline import kernel_matrix
+from .._records.lags import Feedback
+from .._records.links import NO_LINKS, Links, find_links
+from ..kernels import check_spacing
+from .family import Fit
+from .linear import Linear, fit_linear
+from .objective import Objective, Point
+from .one_step import rulebase
+from .one_step.noise_order import NoiseShape, add_noise
+from .one_step.samples import Progress, Samples
+from .one_step.support import DUAL_SOLVERS, covering_rows
+from .search.candidates import Candidate, Draw, Propose
+from .solver import LevenbergMarquardt, Stop
+
+_TUNING_ROWS = 4000  # enough to choose spacings, a penalty and a noise order
+_MAX_SELECTION = 5000  # rows of the SVR's dense kernel matrix: 200 MB
+_WEIGHT_BUDGET = 400  # by default; more make a Newton step slow
+_MOST_SLOPED_RULES, _MOST_CONSTANT_RULES = 20, 100  # by default; more are not read
+_CONSTANT_RULES_PER_UNIT = 4  # about what it takes to do one sloped rule's work
+_TUBE = 0.3  # of the linear model's error, so that most of what it misses is support
+_NARROWEST_TUBE = 0.02  # of the output's deviation; in a narrower one every row is support
+
+
+@dataclass(frozen=True)
+class RuleFamily:
+    """The parameters of `SVRNeuroFuzzyRegressor`, with None for each "auto"."""
+
+    knot_spacing: Any
+    epsilon: float | None
+    C: float | None
+    max_rules: int | None
+    thinned: bool  # whether the support vectors may be thinned at all
+    sloped: bool
+    alpha: float | None
+    noise_shape: NoiseShape
+    selection: str
+    selection_size: int
+    dual_solver: str
+    exact: bool
+    max_iter: int
+    tol: float
+
+    def with_alpha(self, alpha: float) -> "RuleFamily":
+        """Return the family with this penalty fixed."""
+        return replace(self, alpha=alpha)
+
+    def fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> Fit:
+        """Train by the paper's procedure; `chained` vouches that the rows are in time order."""
+        linear = fit_linear(samples.X, samples.Y, samples.weight)
+        design = self._design(samples, linear)
+        samples, links, noise = self._find_time(samples, linear, chained)
+        support = self._support_vectors(samples, linear, design)
+
+        excerpt = samples.excerpt(_TUNING_ROWS)
+        objective, point, kept = rulebase.initial_weights(
+            excerpt, linear, samples.X[support], design
+        )
+        objective = rulebase.tune_spacing(add_noise(objective, point, noise), design)
+        point, n_steps = self._converge(samples.continued(objective, self.exact), progress)
+
+        attributes = {
+            "support_": samples.rows[support[kept]],
+            "centers_": samples.X[support[kept]],
+            "n_iter_": max(n_steps, 1),
+            "_shares_": point.net.mean_shares(samples.X),
+            "_links_": links,
+        }
+        return Fit(point.net, point.noise, linear.moments, attributes)
+
+    def proposer(self, samples: Samples, linear: Linear, feedback: Feedback) -> Propose:
+        """Return a way to start rule bases for a longer horizon."""
+        design = self._design(samples, linear)
+        support = self._support_vectors(samples, linear, design)
+
+        def propose(draw: Draw, rng: np.random.RandomState) -> Candidate:
+            wanted = draw.n_units * (1 if design.sloped else _CONSTANT_RULES_PER_UNIT)
+            own = (
+                design._replace(max_rules=min(wanted, design.max_rules)) if self.thinned else design
+            )
+            net, prior, kept = rulebase.random_rules(
+                linear, samples.X[support], feedback, own, draw, rng
+            )
+            n_free = len(net.theta) if design.spacing is None else net.n_proportional
+            alpha = draw.alpha if design.alpha is None else design.alpha
+            return Candidate(net, prior, n_free, alpha, samples.rows[support[kept]])
+
+        return propose
+
+    def describe(self, candidate: Candidate, samples: Samples) -> dict[str, Any]:
+        """Return the fitted attributes of a rule base that came from `proposer`."""
+        return {
+            "support_": candidate.note,
+            "centers_": candidate.net.centers(),
+            "n_iter_": len(candidate.losses),
+            "_shares_": candidate.net.mean_shares(samples.X),
+            "_links_": self._links(samples),
+        }
+
+    def _converge(self, objective: Objective, progress: Progress) -> tuple[Point, int]:
+        """Take Newton steps until the cost settles: the paper's steps 4 to 7."""
+        solver = LevenbergMarquardt(objective, self.max_iter, self.tol)
+        point = deque(progress(solver, "newton", self.max_iter + 1), maxlen=1)[0]
+        if solver.stop is Stop.MAX_ITER:
+            message = f"Training was still improving after max_iter={self.max_iter} steps."
+            warnings.warn(message, ConvergenceWarning, stacklevel=6)
+        return point, solver.n_steps
+
+    def _design(self, samples: Samples, linear: Linear) -> rulebase.Design:
+        self.noise_shape.check()
+        n_rows, n_features = samples.X.shape
+        max_rules = self.max_rules if self.thinned else self.selection_size
+        if max_rules is None:
+            per_rule = samples.Y.shape[1] * (1 + self.sloped * len(linear.power))
+            most = _MOST_SLOPED_RULES if self.sloped else _MOST_CONSTANT_RULES
+            max_rules = int(np.clip(min(n_rows, _WEIGHT_BUDGET) // per_rule, 2, most))
+        spacing = self.knot_spacing
+        spacing = None if spacing is None else check_spacing(spacing, n_features)
+        return rulebase.Design(spacing, max_rules, self.sloped, self.alpha)
+
+    def _links(self, samples: Samples) -> Links:
+        return NO_LINKS if self.noise_shape.order == 0 else find_links(samples.X, samples.Y)
+
+    def _find_time(
+        self, samples: Samples, linear: Linear, chained: bool
+    ) -> tuple[Samples, Links, NoiseShape]:
+        """Find which rows follow each other, and so what noise model is possible."""
+        shape, links = self.noise_shape, self._links(samples)
+        if shape.order is None and (linear.exact or not (chained or len(links.shifts))):
+            shape = shape._replace(order=0)
+        if not chained and len(links.targets):
+            samples = samples._replace(follows=links.follows(samples.X, samples.Y))
+        return samples, links, shape
+
+    def _support_vectors(self, samples: Samples, linear: Linear, design: rulebase.Design) -> Ints:
+        """Step 2: return the rows that are support vectors for any output."""
+        size = min(self.selection_size, len(samples.X))
+        if size > _MAX_SELECTION:
+            raise ValueError(
+                f"selection_size={size} needs a dense kernel matrix of that many rows and columns; "
+                f"the limit is {_MAX_SELECTION}."
+            )
+        rows = np.arange(size) if self.selection == "first" else covering_rows(samples.X, size)
+        points = rulebase.standardized(linear, samples.X[rows])
+        points /= rulebase.spacings(linear, design.spacing)[1]
+        kernel, active = kernel_matrix(points, points), np.zeros(len(rows), dtype=bool)
+        for o, std in enumerate(linear.y_std):
+            y = rulebase.rounded((samples.Y[rows, o] - linear.frame.y_center[o]) / std)
+            tube = rulebase.rounded(max(_TUBE * linear.frame.y_scale[o] / std, _NARROWEST_TUBE))
+            epsilon = tube if self.epsilon is None else self.epsilon / std
+            bound = samples.weight[rows] * (1.0 if self.C is None else self.C / std)
+            active |= DUAL_SOLVERS[self.dual_solver](kernel, y, bound, epsilon) != 0
+        if not active.any() and self.epsilon is not None:
+            message = f"epsilon={self.epsilon} covers all the data: no support vector, so no rule."
+            warnings.warn(message, UserWarning, stacklevel=6)
+        return rows[active]

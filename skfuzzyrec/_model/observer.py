@@ -1,0 +1,95 @@
+"""Estimating the state at the start of a run, by an extended Kalman filter.
+
+The sensitivity model carries a square root of the state's covariance forward, and
+Potter's update takes in each measurement.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Floats, compiled, inlined
+from .networks.frame import add_scaled, dot
+from .predictor import Predictor
+from .recursion import Scratch, Segments
+from .sensitivity import Tangents, restart, step_with_tangents
+
+# The share of a prediction's own variance that counts as noise too ("underweighting").
+# Without it, precise early measurements lock in the error of linearising far from the truth.
+_UNDERWEIGHTING = 0.1
+
+
+class StatePrior(NamedTuple):
+    """What training showed of the state, and of the noise that it is seen through."""
+
+    mean: Floats  # (n_state,)
+    directions: Floats  # (n_state, n_directions): a square root of the covariance
+    variance: Floats  # (n_outputs,): of the one-step error
+
+
+@inlined
+def _update(
+    tangents: Tangents, state: Floats, slopes: Floats, errors: Floats, o: int, noise: float
+) -> None:
+    """Take in one output's error, and correct the later outputs' errors and slopes to match."""
+    n, own = tangents.size, slopes[o]
+    doubt = dot(own, 0, own, 0, n)
+    gain = 1.0 / (doubt + noise)
+    shrinkage = gain / (1.0 + np.sqrt(gain * noise))
+    for i in range(len(state) + len(errors) - o - 1):
+        later = o + 1 + i - len(state)
+        row = tangents.rows[tangents.places[i]] if i < len(state) else slopes[later]
+        covariance = dot(row, 0, own, 0, n)
+        if i < len(state):
+            state[i] += covariance * gain * errors[o]
+        else:
+            errors[later] -= covariance * gain * errors[o]
+        add_scaled(row, 0, -shrinkage * covariance, own, 0, n)
+
+
+@compiled
+def _estimate(
+    predictor: Predictor,
+    segments: Segments,
+    variance: Floats,
+    underweighting: float,
+    states: Floats,
+    work: Scratch,
+    tangents: Tangents,
+    slopes: Floats,
+    errors: Floats,
+    predicted: Floats,
+    visited: Floats,
+) -> None:
+    for step in range(len(segments.rows)):
+        row, segment = segments.rows[step], segments.segment[step]
+        state = states[segment]
+        if step == 0 or segment != segments.segment[step - 1]:
+            restart(tangents)
+        for i in range(visited.shape[1]):
+            visited[step, i] = state[i]
+        step_with_tangents(predictor, segments, row, state, work, tangents, predicted[step], slopes)
+        for o in range(len(errors)):
+            errors[o] = segments.measured[row, o] - predicted[step, o]
+        for o in range(len(errors)):
+            if np.isfinite(errors[o]):
+                doubt = dot(slopes[o], 0, slopes[o], 0, tangents.size)
+                _update(tangents, state, slopes, errors, o, variance[o] + underweighting * doubt)
+
+
+def estimate(
+    predictor: Predictor, prior: StatePrior, segments: Segments, states: Floats, visited: Floats
+) -> Floats:
+    """Do `run` from states that are as uncertain as the prior, and correct them on the way."""
+    n_outputs, tangents = predictor.n_outputs, Tangents.of(predictor, prior.directions, None)
+    predicted = np.empty((len(segments.rows), n_outputs))
+    work = (
+        Scratch.of(predictor),
+        tangents,
+        np.empty((n_outputs, tangents.size)),
+        np.empty(n_outputs),
+    )
+    _estimate(
+        predictor, segments, prior.variance, _UNDERWEIGHTING, states, *work, predicted, visited
+    )
+    return predicted

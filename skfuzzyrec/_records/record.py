@@ -1,0 +1,114 @@
+"""A record as the models see it: signals in runs, each after any history that it continues."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._jit import Floats, Ints
+
+
+class History(NamedTuple):
+    """The end of a run, which a later record may continue."""
+
+    signals: Floats
+    # The state of each member of the model before row `first`. With none, the model
+    # starts afresh at the first row.
+    states: tuple[Floats, ...] = ()
+    first: int = 0
+
+
+class Record(NamedTuple):
+    """Signals in runs of evenly spaced samples."""
+
+    signals: Floats
+    starts: Ints
+    order: Ints | None = None  # the user's row for each of the record's own
+    histories: dict[int, History] = {}  # by run; their rows stand before the run's own
+
+    @classmethod
+    def of_run(cls, signals: Floats) -> "Record":
+        """Return the record of one run."""
+        return cls(signals, np.zeros(1, dtype=np.int64))
+
+    @property
+    def stops(self) -> Ints:
+        """Where each run ends."""
+        return np.append(self.starts[1:], len(self.signals))
+
+    @property
+    def firsts(self) -> Ints:
+        """Where each run's own rows start."""
+        firsts = self.starts.copy()
+        for run, history in self.histories.items():
+            firsts[run] += len(history.signals)
+        return firsts
+
+    @property
+    def depth(self) -> Ints:
+        """How many rows of its run come before each row."""
+        return np.arange(len(self.signals)) - self.for_rows(self.starts)
+
+    def for_rows(self, values: Any) -> Any:
+        """Repeat each run's value for each of its rows."""
+        return np.repeat(values, self.stops - self.starts, axis=0)
+
+    def run_of(self, rows: Ints) -> Ints:
+        """Return the run that each of these rows is in."""
+        return np.searchsorted(self.starts, rows, "right") - 1
+
+    def between(self, starts: Ints, stops: Ints) -> Ints:
+        """Return the rows from a start to a stop in each run, as far as the run goes."""
+        return rows_between(starts, np.clip(stops, starts, np.maximum(self.stops, starts)))
+
+    def arranged(self, values: Any) -> Any:
+        """Bring values for the user's rows into this record's order."""
+        return values if self.order is None else values[self.order]
+
+    def own(self, values: Any) -> Any:
+        """Drop the histories' rows."""
+        if not any(self.histories):
+            return values[self.firsts[0] :]
+        return values[rows_between(self.firsts, self.stops)]
+
+    def restored(self, values: Any) -> Any:
+        """Bring values for this record's rows back to the user's rows."""
+        values = self.own(values)
+        return values if self.order is None else values[np.argsort(self.order)]
+
+    def continuing(self, histories: dict[int, History]) -> "Record":
+        """Return the record with these histories before its runs, in place of any that it has."""
+        if not histories and not self.histories:
+            return self
+        firsts, stops = self.firsts, self.stops
+        pieces, lengths = [], stops - firsts
+        for run, (first, stop) in enumerate(zip(firsts, stops, strict=True)):
+            if run in histories:
+                pieces.append(histories[run].signals)
+                lengths[run] += len(pieces[-1])
+            pieces.append(self.signals[first:stop])
+        return Record(np.concatenate(pieces), np.cumsum(lengths) - lengths, self.order, histories)
+
+    def alone(self, run: int) -> "Record":
+        """Return one run, with its history."""
+        history = {0: self.histories[run]} if run in self.histories else {}
+        signals = self.signals[self.starts[run] : self.stops[run]]
+        return Record.of_run(signals)._replace(histories=history)
+
+    def holding(self, signals: Ints) -> "Record":
+        """Return the record with each missing sample of some signals held from the one before."""
+        lost = np.isnan(self.signals[:, signals])
+        if not lost.any():
+            return self
+        lost[self.starts] = False
+        rows = np.maximum.accumulate(np.arange(len(lost))[:, None] * ~lost, axis=0)
+        held = self.signals.copy()
+        held[:, signals] = self.signals[rows, signals]
+        return self._replace(signals=held)
+
+
+def rows_between(starts: Ints, stops: Ints) -> Ints:
+    """Return the rows from each start to its stop, one stretch after another."""
+    if len(starts) == 1:
+        return np.arange(starts[0], stops[0])
+    lengths = stops - starts
+    return np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)

@@ -1,0 +1,148 @@
+"""Learning a record's schema: its signals' roles, its sampling and the lags asked for."""
+
+from typing import Any
+
+import numpy as np
+
+from .._jit import Floats
+from .clock import Runs, check_gaps, find_runs
+from .lags import Lags, expand
+from .orders import choose_lags
+from .parsing import in_runs
+from .record import Record
+from .roles import affine_map, find_outputs, is_leak, no_output_error, output_units
+from .schema import Schema
+from .tables import Table
+
+
+def learn_schema(
+    table: Table,
+    Y: Floats | None,
+    y_labels: list[Any] | None,
+    flat: bool,
+    *,
+    output: Any = None,
+    output_lags: Any = None,
+    input_lags: Any,
+    delay: Any = 1,
+    group: Any,
+    time: Any,
+    copies: bool = True,
+) -> tuple[Schema, Record]:
+    """Settle the parameters that the time-aware estimators share, on a training record.
+
+    With no `output`, every column takes `input_lags`. Without `copies`, an input that is
+    the output over again is left out: in a free run it would leak the measurements.
+    """
+    group = None if group is None else table.position(group, "group")
+    if time is not None:
+        time = "auto" if isinstance(time, str) and time == "auto" else table.position(time, "time")
+    runs = find_runs(table, group, time, None)
+    columns, signals, outputs = _signals(table, (group, time), Y, y_labels, output, input_lags)
+    record, labels = in_runs(signals, runs), [table.labels[j] for j in columns]
+
+    wanted: dict[int, tuple[Any, Any]] = {}
+    for s in [] if output is None else outputs:
+        wanted[s] = _for_column(output_lags, table, columns[s], "output_lags", 0), 1
+    for s in (s for s in range(len(columns)) if s not in wanted):
+        own = _for_column(input_lags, table, columns[s], "input_lags", 0)
+        wanted[s] = own, _for_column(delay, table, columns[s], "delay", 1)
+    leaks = [
+        s for s in wanted if any(s == o or is_leak(signals[:, s], signals[:, o]) for o in outputs)
+    ]
+    if any(isinstance(value, str) for pair in wanted.values() for value in pair):
+        wanted = choose_lags(record.signals, record.starts, outputs, wanted, leaks)
+    per_signal = {}
+    for s, (spec, first) in wanted.items():
+        name = "lags" if output is None else "output_lags" if s in outputs else "input_lags"
+        per_signal[s] = expand(spec, expand([first], 0, "delay")[0], name)
+        if s in leaks and 0 in per_signal[s]:
+            raise ValueError(
+                f"Column {labels[s]!r} is the measured output, so at lag 0 it would leak the "
+                "value to be predicted. Use lags of 1 or more, or drop the column."
+            )
+        if not copies and s in leaks and s not in outputs:
+            per_signal[s] = []
+
+    lags = Lags.of(per_signal)  # type: ignore[arg-type]
+    _check_length(lags, record, runs)
+    return Schema(
+        columns=np.array(columns),
+        labels=labels,
+        outputs=np.array(outputs, dtype=np.int64),
+        lags=lags,
+        group=group,
+        time=time,
+        clock=runs.clock,
+        library=table.library,
+        n_columns=table.n_columns,
+        units=output_units(signals[:, outputs], Y),
+        flat=len(outputs) == 1 if Y is None else flat,
+        copies=any(min(per_signal[s], default=0) > 0 for s in leaks if s not in outputs),
+    ), record
+
+
+def _signals(
+    table: Table, reserved: tuple, Y: Floats | None, y_labels: Any, output: Any, input_lags: Any
+) -> tuple[list[int], Floats, list[int]]:
+    """Return the columns in use, their values, and which of them are outputs."""
+    columns = [j for j in range(table.n_columns) if j not in reserved]
+    auto = output is None or (isinstance(output, str) and output == "auto")
+    keys = (
+        []
+        if auto
+        else list(output)
+        if np.iterable(output) and not isinstance(output, str)
+        else [output]
+    )
+    named = [table.position(key, "output") for key in keys]
+    if not columns or len(set(named) & set(columns)) < len(named):
+        raise ValueError("The output, group and time must be different columns of X.")
+    if isinstance(input_lags, dict):  # columns that it leaves out need not be numbers
+        listed = {table.position(key, "input_lags") for key in input_lags} | set(named)
+        columns = [j for j in columns if j in listed or (auto and _is_target(table, j, Y))]
+    signals = table.floats(columns)
+    if not auto:
+        outputs = [columns.index(j) for j in named]
+        if Y is None or Y.shape[1] != len(outputs):
+            return columns, signals, outputs
+        found = find_outputs(signals[:, outputs], [table.labels[j] for j in named], Y, y_labels)
+        return columns, signals, outputs if None in found else [outputs[i or 0] for i in found]
+    found = [None]
+    if Y is not None:
+        found = find_outputs(signals, [table.labels[j] for j in columns], Y, y_labels)
+    if None in found and output is not None and len(columns) > 1:
+        raise no_output_error(table, Y is not None)
+    if None in found and output is not None:
+        found = [0]
+    return columns, signals, [j for j in found if j is not None]
+
+
+def _is_target(table: Table, column: int, Y: Floats | None) -> bool:
+    try:
+        values = table.floats([column])[:, 0]
+    except ValueError:
+        return False
+    return Y is not None and any(affine_map(values, y) for y in Y.T)
+
+
+def _for_column(spec: Any, table: Table, column: int, parameter: str, default: int) -> Any:
+    if isinstance(spec, dict):
+        spec = {table.position(key, parameter): own for key, own in spec.items()}.get(
+            column, default
+        )
+    if isinstance(spec, str) and spec != "auto":
+        raise ValueError(f"{parameter} takes numbers or 'auto'; got {spec!r}.")
+    return spec
+
+
+def _check_length(lags: Lags, record: Record, runs: Runs) -> None:
+    if not len(lags.lag):
+        raise ValueError("These lags leave no features: ask for at least one.")
+    check_gaps(runs, len(record.signals), lags.longest)
+    longest_run = int((record.stops - record.starts).max())
+    if longest_run <= lags.longest:
+        raise ValueError(
+            f"The record's longest run has {longest_run} sample(s), but lags up to {lags.longest} "
+            f"need at least {lags.longest + 1}."
+        )

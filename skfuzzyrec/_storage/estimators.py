@@ -1,0 +1,180 @@
+"""An estimator as JSON: its class, its parameters and a section of what it has learnt."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sklearn.pipeline import Pipeline
+
+from .._embedding import LagEmbedding, NARXEmbedding
+from .._mlp import AdaptiveSlopeMLPRegressor
+from .._narx import NARXRegressor
+from .._neurofuzzy import SVRNeuroFuzzyRegressor
+from .._records.links import Links
+from .._scalers import SCALERS
+from .._sklearn import OUTPUT_CONFIG, learnt
+from .models import read_history, read_model, read_schema, write_history, write_model, write_schema
+from .networks import (
+    read_learner,
+    read_moments,
+    read_network,
+    read_noise,
+    write_learner,
+    write_moments,
+    write_network,
+    write_noise,
+)
+from .values import Section, decode, encode, need
+
+Attributes = dict[str, Any]
+
+
+class Codec(NamedTuple):
+    """How a class's fitted attributes are kept."""
+
+    # Public attributes that are kept as they are, named without their last underscore.
+    public: tuple[str, ...] = ()
+    write: Callable[[Any], Section] = lambda estimator: Section()
+    read: Callable[[Section], Attributes] = lambda section: {}
+
+
+def _write_regressor(model: Any) -> Section:
+    return Section(
+        write_moments(model._moments_),
+        network=write_network(model._net_),
+        noise=write_noise(model._noise_),
+        target_names=model._y_labels_,
+        flat_target=model._flat_,
+    )
+
+
+def _read_regressor(section: Section, kind: str) -> Attributes:
+    need(section["network"]["kind"] == kind, "network")
+    net = read_network(section["network"], section["n_features_in"])
+    return {
+        "_net_": net,
+        "_noise_": read_noise(section["noise"], len(net.frame.y_scale)),
+        "_moments_": read_moments(section, len(net.frame.center)),
+        "_y_labels_": section["target_names"],
+        "_flat_": section["flat_target"],
+    }
+
+
+def _write_rules(model: Any) -> Section:
+    return Section(
+        _write_regressor(model),
+        rule_shares=model._shares_,
+        target_links=model._links_.targets,
+        column_links=model._links_.shifts,
+    )
+
+
+def _read_rules(section: Section) -> Attributes:
+    fitted = _read_regressor(section, "rules")
+    net = fitted["_net_"]
+    n_features, n_outputs = len(net.frame.center), len(net.frame.y_scale)
+    links = Links(section.floats("target_links", None, 5), section.floats("column_links", None, 5))
+    for own, n_sources in (links.targets, n_outputs), (links.shifts, n_features):
+        need(((own[:, :2] >= 0) & (own[:, :2] < (n_features, n_sources))).all(), "links")
+    need(len(links.targets) in (0, n_outputs), "links")
+    return fitted | {"_links_": links, "_shares_": section.floats("rule_shares", net.n_rules)}
+
+
+def _write_perceptron(model: Any) -> Section:
+    return Section(_write_regressor(model), learning=write_learner(model._learner_))
+
+
+def _read_perceptron(section: Section) -> Attributes:
+    fitted = _read_regressor(section, "perceptron")
+    return fitted | {"_learner_": read_learner(section["learning"], fitted["_net_"])}
+
+
+def _write_embedding(model: Any) -> Section:
+    record, history = write_schema(model._schema_), write_history(model._history_)
+    return Section(write_moments(model._moments_), record=record, history=history)
+
+
+def _read_embedding(section: Section) -> Attributes:
+    schema = read_schema(section["record"])
+    return {
+        "_schema_": schema,
+        "_history_": read_history(section["history"], schema),
+        "_moments_": read_moments(section, len(schema.lags.lag)),
+    }
+
+
+def _write_narx(model: Any) -> Section:
+    return Section(record=write_schema(model._schema_), model=write_model(model._model_))
+
+
+def _read_narx(section: Section) -> Attributes:
+    schema = read_schema(section["record"])
+    return {"_schema_": schema, "_model_": read_model(section["model"], schema)}
+
+
+_COLUMNS = "n_features_in", "feature_names_in"
+_TRAINED = *_COLUMNS, "n_incomplete", "n_iter"
+_CURVES = "loss_curve", "slope_curve", "validation_scores", "errors"
+_STATISTICS = (
+    "scale",
+    "mean",
+    "var",
+    "center",
+    "max_abs",
+    "min",
+    "data_min",
+    "data_max",
+    "data_range",
+)
+CODECS: dict[type, Codec] = {
+    SVRNeuroFuzzyRegressor: Codec((*_TRAINED, "support", "centers"), _write_rules, _read_rules),
+    AdaptiveSlopeMLPRegressor: Codec((*_TRAINED, *_CURVES), _write_perceptron, _read_perceptron),
+    NARXRegressor: Codec((*_TRAINED, "estimator", "outliers"), _write_narx, _read_narx),
+    NARXEmbedding: Codec(_COLUMNS, _write_embedding, _read_embedding),
+    LagEmbedding: Codec(_COLUMNS, _write_embedding, _read_embedding),
+    Pipeline: Codec(),
+    **dict.fromkeys(SCALERS, Codec((*_COLUMNS, *_STATISTICS, "n_samples_seen"))),
+}
+CLASSES = {kind.__name__: kind for kind in CODECS}
+
+
+def write_estimator(estimator: Any) -> list[Any]:
+    """Return an estimator as JSON data."""
+    if type(estimator) not in CODECS:
+        raise TypeError(
+            f"save cannot hold a {type(estimator).__name__}: it takes this package's estimators, "
+            "scikit-learn's linear scalers, and Pipelines of them. Use joblib or pickle for "
+            "other models."
+        )
+    codec, known = CODECS[type(estimator)], learnt(estimator)
+    section = Section(
+        parameters=Section(estimator.get_params(deep=False)),
+        output_container=vars(estimator).get(OUTPUT_CONFIG, {}).get("transform"),
+    )
+    encoded = encode(section, write_estimator)  # refuses a foreign step before its model is read
+    if known:
+        fitted = {name: known[f"{name}_"] for name in codec.public if f"{name}_" in known}
+        encoded["fitted"] = encode(Section(fitted | codec.write(estimator)), write_estimator)
+    return [type(estimator).__name__, encoded]
+
+
+def read_estimator(data: Any) -> Any:
+    """Return the estimator of some JSON data."""
+    estimator = decode(data, _build)
+    if type(estimator) not in CODECS:
+        raise TypeError("it holds no estimator")
+    return estimator
+
+
+def _build(name: str, items: list[Section]) -> Any:
+    if name not in CLASSES:
+        raise ValueError(f"it names the unknown type {name!r}")
+    (section,), codec = items, CODECS[CLASSES[name]]
+    estimator = CLASSES[name](**section["parameters"])
+    if section["output_container"]:
+        estimator.set_output(transform=section["output_container"])
+    if fitted := section.get("fitted"):
+        vars(estimator).update(
+            {f"{name}_": fitted[name] for name in codec.public if name in fitted}
+        )
+        vars(estimator).update(codec.read(fitted))
+    return estimator

@@ -1,0 +1,200 @@
+"""The sections that hold a record's schema and a dynamic model."""
+
+import numpy as np
+
+from .._model.member import Member
+from .._model.model import Model
+from .._model.observer import StatePrior
+from .._model.predictor import Disturbance, Predictor, Wiring, no_disturbance
+from .._records.clock import Clock
+from .._records.lags import Lags
+from .._records.record import History
+from .._records.schema import Schema
+from .networks import (
+    read_moments,
+    read_network,
+    read_noise,
+    write_moments,
+    write_network,
+    write_noise,
+)
+from .values import Section, need
+
+_LONGEST_LAG = 10**7  # a register this long takes 80 MB
+
+
+def write_schema(schema: Schema) -> Section:
+    """Return the section of what is known of a record."""
+    return Section(
+        _write_lags(schema.lags),
+        n_columns=schema.n_columns,
+        signal_columns=schema.columns,
+        signal_names=schema.labels,
+        output_signals=schema.outputs,
+        group_column=schema.group,
+        time_column=schema.time,
+        container=schema.library,
+        target_units=schema.units,
+        flat_target=schema.flat,
+        has_output_copy=schema.copies,
+        sampling=_write_clock(schema.clock),
+    )
+
+
+def read_schema(section: Section) -> Schema:
+    """Return what is known of a record."""
+    n_columns = section.count("n_columns", 1)
+    columns = section.indices("signal_columns", n_columns, None)
+    outputs, lags = (
+        section.indices("output_signals", len(columns), None),
+        _read_lags(section, len(columns)),
+    )
+    need(len(set(columns)) == len(columns) == len(section["signal_names"]), "signal_columns")
+    need(len(set(outputs)) == len(outputs) and lags.feedback(outputs).lag.all(), "output_signals")
+    converts = section["target_units"] is not None
+    return Schema(
+        columns=columns,
+        labels=section["signal_names"],
+        outputs=outputs,
+        lags=lags,
+        group=section["group_column"],
+        time=section["time_column"],
+        clock=_read_clock(section["sampling"]),
+        library=section["container"],
+        n_columns=n_columns,
+        units=section.floats("target_units", 2, len(outputs)) if converts else None,
+        flat=bool(section["flat_target"]),
+        copies=bool(section["has_output_copy"]),
+    )
+
+
+def _write_lags(lags: Lags) -> Section:
+    return Section(lag_signals=lags.signal, lags=lags.lag)
+
+
+def _read_lags(section: Section, n_signals: int) -> Lags:
+    signals = section.indices("lag_signals", n_signals, None)
+    return Lags(signals, section.indices("lags", _LONGEST_LAG, len(signals)))
+
+
+def _write_clock(clock: Clock) -> Section:
+    return Section(
+        kind=clock.kind,
+        step=clock.step,
+        skips_weekends=clock.weekdays,
+        first=clock.first,
+        last=clock.last,
+        ends_on_friday=clock.ends_on_friday,
+        calendar=clock.calendar,
+    )
+
+
+def _read_clock(section: Section) -> Clock:
+    return Clock(
+        kind=section["kind"],
+        step=section["step"],
+        weekdays=section["skips_weekends"],
+        first=section["first"],
+        last=section["last"],
+        ends_on_friday=section["ends_on_friday"],
+        calendar=section["calendar"],
+    )
+
+
+def write_history(history: History) -> Section:
+    """Return the section of a run's end."""
+    return Section(signals=history.signals, states=list(history.states), states_row=history.first)
+
+
+def read_history(section: Section, schema: Schema, members: tuple[Member, ...] = ()) -> History:
+    """Return a run's end."""
+    signals, states = section.floats("signals", None, len(schema.columns)), section["states"]
+    need(len(states) in (0, len(members)), "states")
+    for state, member in zip(states, members, strict=False):
+        Section(states=state).floats("states", member.predictor.n_state)
+    return History(signals, tuple(states), section.count("states_row", 0, len(signals) + 1))
+
+
+def write_model(model: Model) -> Section:
+    """Return the section of a dynamic model, without its schema."""
+    return Section(
+        members=[_write_member(member) for member in model.members],
+        output_mean=model.center,
+        output_deviation=model.spread,
+        warm_up=model.warm_up,
+        holds_inputs=model.holds_inputs,
+        history=write_history(model.history),
+    )
+
+
+def read_model(section: Section, schema: Schema) -> Model:
+    """Return a dynamic model."""
+    members = tuple(_read_member(member, schema) for member in section["members"])
+    need(members, "members")
+    return Model(
+        schema=schema,
+        members=members,
+        center=section.floats("output_mean", len(schema.outputs)),
+        spread=section.floats("output_deviation", len(schema.outputs)),
+        warm_up=section.count("warm_up", schema.lags.longest),
+        holds_inputs=bool(section["holds_inputs"]),
+        history=read_history(section["history"], schema, members),
+    )
+
+
+def _write_member(member: Member) -> Section:
+    predictor, prior, disturbance = member.predictor, member.prior, member.predictor.disturbance
+    section = Section(
+        _write_lags(member.lags) | write_moments(member.moments),
+        network=write_network(predictor.net),
+        measured_lags=predictor.wiring.measured_lags,
+        noise=write_noise(predictor.noise),
+        disturbance=None,
+        state_prior=None,
+    )
+    if len(disturbance.lags):
+        section["disturbance"] = Section(
+            lags=disturbance.lags,
+            autoregressive=disturbance.autoregressive,
+            moving_average=disturbance.moving_average,
+        )
+    if prior:
+        section["state_prior"] = Section(
+            mean=prior.mean, covariance_root=prior.directions, error_variance=prior.variance
+        )
+    return section
+
+
+def _read_member(section: Section, schema: Schema) -> Member:
+    lags, net = _read_lags(section, len(schema.columns)), read_network(section["network"], None)
+    need(set(zip(*lags, strict=True)) <= set(zip(*schema.lags, strict=True)), "lags")
+    hidden = range(len(lags.lag), len(net.frame.center))
+    n_outputs = len(net.frame.y_scale) - len(hidden)
+    need(hidden.start <= hidden.stop and n_outputs > 0, "network")
+    need(schema.units is None or n_outputs == len(schema.outputs), "network")
+    predictor = Predictor(
+        net,
+        Wiring.of(n_outputs, schema.wired(lags), hidden, bool(section["measured_lags"])),
+        read_noise(section["noise"], n_outputs),
+        _read_disturbance(section["disturbance"], n_outputs),
+    )
+    prior = None
+    if own := section["state_prior"]:
+        prior = StatePrior(
+            own.floats("mean", predictor.n_state),
+            own.floats("covariance_root", predictor.n_state, None),
+            own.floats("error_variance", n_outputs),
+        )
+    return Member(lags, read_moments(section, len(lags.lag)), predictor, prior)
+
+
+def _read_disturbance(section: Section | None, n_outputs: int) -> Disturbance:
+    if section is None:
+        return no_disturbance(n_outputs)
+    lags = section.indices("lags", _LONGEST_LAG, None)
+    need(np.all(np.diff(lags, prepend=0) > 0), "disturbance")
+    return Disturbance(
+        lags,
+        section.floats("autoregressive", n_outputs, len(lags)),
+        section.floats("moving_average", n_outputs),
+    )
