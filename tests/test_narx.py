@@ -60,11 +60,13 @@ def test_direct_feed_through(anything, output_lags):
 def test_the_recursion_equals_a_plain_loop(regressor, horizon):
     X = tank(150)
     for estimator in regressor, make_pipeline(StandardScaler(), SVR()):
+        if "noise_order" in estimator.get_params():
+            estimator.set_params(noise_order=0)  # the plain loop has no noise state
         plant = NARXRegressor(estimator).fit(X, X.level).set_params(horizon=horizon)
         step = getattr(plant.estimator_, "predict_plant", plant.estimator_.predict)
         if horizon is None:
             assert_allclose(plant.simulate(X), plain_run(step, X, 1, LAGS, 2, 150), atol=1e-10)
-        elif not getattr(plant.estimator_, "noise_order_", 0):
+        else:
             expected = [
                 plain_run(step, X, 1, LAGS, max(k - horizon + 1, 2), k + 1)[k]
                 for k in range(2, 150)

@@ -13,7 +13,7 @@ from plants import tank
 from sklearn.callback import ProgressBar
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import skfuzzyrec
 from skfuzzyrec import NARXEmbedding, NARXRegressor
@@ -35,7 +35,7 @@ class Log:
         self.events.append("end")
         if context.parent is not None and not self.threads:
             self.threads = {
-                pool["num_threads"] for pool in threadpool_info() if "scipy" in pool["filepath"]
+                pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"
             }
         return self.stop
 
@@ -43,6 +43,7 @@ class Log:
         self.events.append("teardown")
 
 
+@threadpool_limits.wrap(limits=2, user_api="blas")
 def test_callbacks_follow_a_fit_and_can_cut_it_short(regressor):
     features, before = NARXEmbedding().fit_transform(X, X.level), threadpool_info()
     for model, rows in (
@@ -54,7 +55,7 @@ def test_callbacks_follow_a_fit_and_can_cut_it_short(regressor):
             assert model.set_callbacks(log).fit(rows, X.level).score(rows, X.level) > 0.9
             assert log.events.count("begin") == log.events.count("end") > 2
             assert (log.events[0], log.events[-1]) == ("setup", "teardown")
-        assert len(cut.events) < len(whole.events) and whole.threads <= {1}
+        assert len(cut.events) < len(whole.events) and whole.threads == {1}
         model.set_callbacks()
     assert threadpool_info() == before
 

@@ -93,12 +93,12 @@ def test_a_bare_regressor_gets_one_step_results(regressor):
 def test_intervals_cover(chan, chan_pipeline, horizon):
     test = make_chan(5000, p=0.8, random_state=2)
     intervals = PredictionIntervals(chan_pipeline, chan[1].record)
-    lower, _, upper = intervals.predict(test.record, horizon)
+    lower, predicted, upper = intervals.predict(test.record, horizon)
     assert 0.87 < np.mean(((lower <= test.y) & (test.y <= upper))[30:]) < 0.93
     ahead = intervals.forecast(20, history=test.record[:100])
     assert_allclose(
         [own[horizon - 1] for own in ahead],
-        [lower[99 + horizon], ahead.prediction[horizon - 1], upper[99 + horizon]],
+        [lower[99 + horizon], predicted[99 + horizon], upper[99 + horizon]],
         atol=0.01,
     )
 

@@ -110,7 +110,10 @@ def test_zero_weights_are_the_same_as_leaving_rows_out(regressor):
         (NARXRegressor(regressor), X),
         (NARXRegressor(regressor, horizon=None, n_candidates=4), X),
     ):
-        weighted = clone(model).fit(rows, X.level.where(kept, X.level), sample_weight=weight)
+        spoilt = np.array(rows)
+        spoilt[~kept] = 99.0
+        spoilt = pd.DataFrame(spoilt, columns=X.columns) if rows is X else spoilt
+        weighted = clone(model).fit(spoilt, X.level.where(kept, 99.0), sample_weight=weight)
         dropped = clone(model).fit(rows[kept], X.level[kept], sample_weight=weight[kept])
         assert_allclose(weighted.predict(rows), dropped.predict(rows), atol=1e-9)
 
