@@ -83,15 +83,9 @@ class Stream:
                 self._sample[place] = sample[label]
         else:
             self._receive(sample, upcoming)
-        for stepper in self._steppers:
-            if status := stepper.take():
-                if status == INFINITE:
-                    raise ValueError("The sample holds an infinity. Mark a missing value with NaN.")
-                stepper.complete()
-        if self._opening is not None:
-            signals = np.vstack([self._opening, self._sample[self._model.schema.columns]])
-            self._resume(self._model.history_of(Record.of_run(signals), 0))
-        return self._only.item() if self._only is not None else self.prediction
+        if (status := self._take()) or not self._simple:
+            return self._finish_step(status)
+        return self._item()
 
     @property
     def prediction(self) -> Any:
@@ -105,12 +99,26 @@ class Stream:
         self._sample, self._upcoming = ports = Ports(*np.full((2, schema.n_columns), np.nan))
         pairs = zip(model.members, memories, strict=True)
         self._steppers = [Stepper(model, member, ports, memory) for member, memory in pairs]
-        alone = schema.flat and len(self._steppers) == 1
-        self._only = self._steppers[0].memory.predicted if alone else None
+        self._take, self._item = self._steppers[0].take, self._steppers[0].memory.predicted.item
+        self._simple = False
         self._shape = (schema.n_columns,)
         read = np.union1d(schema.outputs, schema.used_inputs)
         self._places = {schema.labels[s]: int(schema.columns[s]) for s in read}
         self._plain = self._learner is None and 0 not in schema.lags.lag and not schema.converts
+
+    def _finish_step(self, status: int) -> Any:
+        """Do what is left once the first member has taken the sample with this status."""
+        if status == INFINITE:
+            raise ValueError("The sample holds an infinity. Mark a missing value with NaN.")
+        for i, stepper in enumerate(self._steppers):
+            if stepper.take() if i else status:
+                stepper.complete()
+        schema = self._model.schema
+        if self._opening is not None:
+            signals = np.vstack([self._opening, self._sample[schema.columns]])
+            self._resume(self._model.history_of(Record.of_run(signals), 0))
+        self._simple = schema.flat and len(self._steppers) == 1 and self._opening is None
+        return self.prediction
 
     def _resume(self, history: History) -> None:
         """Go on from the end of a run. One that is still warming up is kept whole."""
