@@ -107,7 +107,8 @@ class NetworkRegressor(RegressorMixin, Trainable):
 
     def _keep(self, fit: Fit) -> None:
         self._net_, self._noise_, self._moments_ = fit.net, fit.noise, fit.moments
-        vars(self).update(fit.attributes)
+        for name, value in fit.attributes.items():
+            setattr(self, name, value)
 
     def _shaped(self, Y: Floats) -> Floats:
         return Y[:, 0] if self._flat_ else Y

@@ -107,7 +107,7 @@ def _try_step(
         return point, 0.0
     if initial:
         initial = initial._replace(offsets=initial.offsets + reply @ np.append(-step, 1))
-    promised += step @ (2 * descent - hessian @ step - objective.penalty * step)
+    promised += float(step @ (2 * descent - hessian @ step - objective.penalty * step))
     return objective.at(point.offsets + step, initial), float(promised)
 
 
@@ -115,7 +115,7 @@ def _eliminate(initial: Floats, damping: float) -> tuple[Floats, Floats]:
     """Return how each initial state answers a step, and the Schur complement's correction."""
     n = initial.shape[1]
     own, coupling = initial[:, :, :n] * (1 + _JITTER * np.eye(n)), initial[:, :, n:]
-    reply = np.linalg.solve(own + damping * np.eye(n), coupling)
+    reply: Floats = np.linalg.solve(own + damping * np.eye(n), coupling)
     width = coupling.shape[2]
     return reply, coupling.reshape(-1, width).T @ reply.reshape(-1, width)
 

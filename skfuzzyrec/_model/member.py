@@ -101,7 +101,7 @@ class Member(NamedTuple):
         begins, ready, stops = bounds
         predicted, n_state = np.full(measured.shape, np.nan), states.shape[1]
         visited = np.empty((len(wanted), n_state))
-        phases = [(begins, stops, None)]
+        phases: list[tuple[Ints, Ints, StatePrior | None]] = [(begins, stops, None)]
         if self.prior is not None:
             phases = [(begins, ready, self.prior), (ready, stops, None)]
         for first, stop, prior in phases:

@@ -205,10 +205,10 @@ def _split_where_measured(
     reach = np.diff(predictor.wiring.bounds).max()
     unmeasured = np.isnan(segments.measured[segments.rows]).any(axis=1)
     waits = steps - np.maximum.accumulate(np.where(unmeasured, steps, -np.inf)) < reach
-    waits |= (depth < reach) & ~np.isnan(states).all(axis=1)[segments.segment]
+    waits |= (depth < reach) & ~np.isnan(states[segments.segment]).all(axis=1)
     opens = (depth == 0) | ~np.roll(waits, 1)
     piece = len(states) + np.cumsum(opens) - 1
-    own = np.concatenate([states, predictor.blank_states(np.count_nonzero(opens))])
+    own = np.concatenate([states, predictor.blank_states(int(opens.sum()))])
     own[piece[depth == 0]] = states[segments.segment[depth == 0]]
     last[segments.segment] = piece
     return segments._replace(segment=piece, n_segments=len(own)), own, last

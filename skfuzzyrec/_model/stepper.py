@@ -110,7 +110,7 @@ class Stepper:
             np.zeros(n_outputs),
         )
         held = schema.used_inputs[: None if model.holds_inputs else 0]
-        routes = Routes(*map(np.array, (schema.columns, schema.outputs, held)), member.lags)
+        routes = Routes(schema.columns, schema.outputs, held, member.lags)
         rest = routes, ports, self.memory, Scratch.of(predictor, n_lags), np.zeros((1, n_outputs))
         self.take: Any
         if predictor.net.compiled:

@@ -73,8 +73,6 @@ class Network(Map, Protocol):
     def scratch(self) -> Floats:
         """Return the space that its kernels work in."""
 
-    def _replace(self, **fields: Any) -> Self: ...
-
 
 def _own_kernel(name: str) -> Any:
     """Return a function that compiled code resolves to the network's own."""
