@@ -3,7 +3,8 @@
 A recursion is serial in time, so its only parallelism is across a network's few
 units. Loops that short are left scalar by the compiler; this type states the
 vectors outright, and LLVM maps them to whatever registers the processor has.
-Lanes support ``+ - * /`` and ``abs``, also mixed with scalars.
+Lanes support ``+ - * /`` and ``abs``, also mixed with scalars. Like numba's own
+indexing, `load` and `store` check their bounds under ``NUMBA_BOUNDSCHECK=1``.
 """
 
 import operator
@@ -132,8 +133,13 @@ def total(_: Any, value: Any) -> Any:
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, count: Any) -> Any:
     """Return a pointer into the array, whether all lanes are wanted, and which are."""
-    data = context.make_array(kind)(context, builder, array).data
-    pointer = builder.bitcast(builder.gep(data, [start]), _VECTOR.as_pointer())
+    array = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        whole = builder.icmp_signed(">=", count, count.type(WIDTH))
+        last = builder.add(start, builder.select(whole, count.type(WIDTH), count))
+        for index in start, builder.sub(last, count.type(1)):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    pointer = builder.bitcast(builder.gep(array.data, [start]), _VECTOR.as_pointer())
     places = ir.VectorType(count.type, WIDTH)(list(range(WIDTH)))
     mask = builder.icmp_signed("<", places, _broadcast(builder, count))
     return pointer, builder.icmp_signed(">=", count, count.type(WIDTH)), mask

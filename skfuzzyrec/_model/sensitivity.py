@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Floats, Ints, compiled, inlined
-from .._lanes import WIDTH, fill, load, store
-from .networks.frame import add_scaled, aligned_zeros, input_slope, put_scaled
+from .networks.frame import FREE, add_scaled, input_slope, put_scaled, scratch
 from .networks.protocol import differentiate
 from .noise import BASIS, PAST, basis
 from .predictor import Predictor
@@ -31,22 +30,20 @@ class Tangents(NamedTuple):
     rows: Floats  # (n_state, width)
     places: Ints  # the row of each value in the state
     channels: Floats  # (n_channels, width): the derivatives of the map's outputs
-    slopes: Floats  # one output's derivatives in the features that come from the state
 
     @classmethod
     def of(cls, predictor: Predictor, directions: Floats, n_free: int | None) -> "Tangents":
         """Return space for them; with `n_free` None, for the initial state's columns alone."""
         n_state, n_directions = directions.shape
         first, wiring = n_directions + predictor.noise.theta.size, predictor.wiring
-        width = (first + len(predictor.net.theta)) // WIDTH * WIDTH + WIDTH
+        width = first + len(predictor.net.theta)
         return cls(
             directions,
             n_directions if n_free is None else first + n_free,
             len(wiring.features) > 0 or (n_free or 0) > predictor.net.n_proportional,
-            aligned_zeros(n_state, width),
+            scratch(n_state, width)[FREE:],
             np.arange(n_state),
-            aligned_zeros(len(wiring.bounds) - 1, width),
-            np.zeros(len(wiring.features)),
+            scratch(len(wiring.bounds) - 1, width)[FREE:],
         )
 
 
@@ -62,9 +59,14 @@ def restart(tangents: Tangents) -> None:
 
 
 @inlined
+def _add_lagged(out: Floats, gain: float, tangents: Tangents, slot: int) -> None:
+    add_scaled(out, 0, gain, tangents.rows[tangents.places[slot]], 0, tangents.size)
+
+
+@inlined
 def _differentiate_map(predictor: Predictor, work: Scratch, tangents: Tangents) -> None:
     """Write each channel's own gradient, plus its slopes times the state's derivatives."""
-    net, wiring, width = predictor.net, predictor.wiring, tangents.rows.shape[1]
+    net, wiring = predictor.net, predictor.wiring
     first = tangents.directions.shape[1] + predictor.noise.theta.size
     for c in range(len(tangents.channels)):
         own = tangents.channels[c]
@@ -72,18 +74,9 @@ def _differentiate_map(predictor: Predictor, work: Scratch, tangents: Tangents) 
             own[p] = 0.0
         differentiate(net, c, work.net, own[first:], tangents.in_full)
         for i in range(len(wiring.features)):
-            tangents.slopes[i] = input_slope(net.frame, wiring.features[i], work.net)
-        for p in range(0, tangents.size if len(wiring.features) else 0, WIDTH):
-            fed = fill(0.0)
-            for i in range(len(wiring.features)):
-                place = tangents.places[np.uint64(wiring.slots[i])]
-                fed += tangents.slopes[i] * load(tangents.rows, place * width + p, WIDTH)
-            store(own, p, WIDTH, load(own, p, WIDTH) + fed)
-
-
-@inlined
-def _add_lagged(out: Floats, gain: float, tangents: Tangents, slot: int) -> None:
-    add_scaled(out, 0, gain, tangents.rows[tangents.places[slot]], 0, tangents.size)
+            _add_lagged(
+                own, input_slope(net.frame, wiring.features[i], work.net), tangents, wiring.slots[i]
+            )
 
 
 @inlined
