@@ -1,6 +1,6 @@
 """Free-run accuracy on the public records, beside the peers.
 
-Usage: python benchmarks/accuracy.py [FOLDER] [--jobs N] [--only NAME ...]
+Usage: python benchmarks/accuracy.py FOLDER [--jobs N] [--only NAME ...]
 """
 
 import argparse
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 from peers import PEERS, fit_peer
-from records import PLANTS, available, load, markdown, publish, rmse
+from records import PLANTS, load, markdown, publish, rmse
 
 from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXRegressor, SVRNeuroFuzzyRegressor
 
@@ -20,7 +20,7 @@ SEEDS = range(3)
 
 
 def measure(
-    record: str, folder: Path | None, model: str, seed: int = 0, auto: bool = False
+    record: str, folder: Path, model: str, seed: int = 0, auto: bool = False
 ) -> list[float]:
     """Return the fit's time, then the error on each test segment."""
     (train, tests), plant = load(record, folder), PLANTS[record]
@@ -38,11 +38,11 @@ def measure(
 def main() -> None:
     """Run every model on every record, and write the tables."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, help="CSV records; else the official sets")
+    parser.add_argument("folder", type=Path, help="the records, as CSV files")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--only", nargs="+", choices=PLANTS, help="print these records alone")
     args = parser.parse_args()
-    records = args.only or available(args.folder)
+    records = args.only or list(PLANTS)
     runs = [(peer, 0, False) for peer in PEERS]
     runs += [(model, seed, auto) for model in OURS for auto in (False, True) for seed in SEEDS]
 

@@ -1,4 +1,4 @@
-"""The public plant records, from a folder of CSV files or the nonlinear-benchmarks package.
+"""The public plant records, from a folder of CSV files, and the error that they are scored by.
 
 A file has input columns `u` or `u1`..., output columns `y` or `y1`..., `split` (0 for
 training, 1 for test) and `segment` (one number for each contiguous run).
@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 
 class Plant(NamedTuple):
-    """The lags that every model gets, the rows that scoring skips, and the reporting unit."""
+    """A record's lags, the rows that scoring skips, and the reporting unit."""
 
     output_lags: int
     input_lags: int
@@ -27,6 +28,7 @@ class Plant(NamedTuple):
         return {"output_lags": self.output_lags, "input_lags": self.input_lags, "delay": self.delay}
 
 
+# The records with expert lags.
 PLANTS = {
     "cascaded_tanks": Plant(3, 3, 1, 50, "V"),
     "ced": Plant(5, 5, 1, 10, "ticks/s"),
@@ -38,54 +40,72 @@ PLANTS = {
     "silverbox": Plant(4, 4, 0, 50, "mV", 1e3),
     "wiener_hammerstein": Plant(8, 12, 0, 50, "mV", 1e3),
 }
-OFFICIAL = {
-    "cascaded_tanks": "Cascaded_Tanks",
-    "ced": "CED",
-    "emps": "EMPS",
-    "silverbox": "Silverbox",
-    "wiener_hammerstein": "WienerHammerBenchMark",
+# No expert lags are known for these records, so the peers start from lags 0 to 3.
+_SKIPS = {
+    "battery": 50,
+    "building_flexhouse": 50,
+    "debutanizer": 50,
+    "electricity_load": 50,
+    "f16": 50,
+    "gasoline_engine": 50,
+    "glass_furnace": 20,
+    "groundwater_nl": 50,
+    "hoop_motor": 50,
+    "leaf_river": 50,
+    "tclab_siso": 50,
+    "winding": 50,
 }
+RECORDS = dict(sorted((PLANTS | {name: Plant(3, 4, 0, n) for name, n in _SKIPS.items()}).items()))
+RESULTS = Path(__file__).parents[1] / "docs" / "results"
+DIVERGED = 1e3  # an error of this many times the output's spread counts as a divergence
 
 
-def available(folder: Path | None) -> list[str]:
-    """Return the names of the plants that can be loaded."""
-    return [n for n in PLANTS if ((folder / f"{n}.csv").exists() if folder else n in OFFICIAL)]
-
-
-def load(name: str, folder: Path | None) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
+def load(name: str, folder: Path) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
     """Return the training record, with its `segment` column, and each test segment."""
-    table = pd.read_csv(folder / f"{name}.csv") if folder else _official(name)
+    table = pd.read_csv(folder / f"{name}.csv")
     train, test = (table[table.split == split].drop(columns="split") for split in (0, 1))
     return train, [run.reset_index(drop=True) for _, run in test.groupby("segment")]
 
 
-def _official(name: str) -> pd.DataFrame:
-    import nonlinear_benchmarks
-
-    splits = getattr(nonlinear_benchmarks, OFFICIAL[name])(always_return_tuples_of_datasets=True)
-    runs = [(split, run) for split, own in enumerate(splits) for run in own[:2]]
-    frames = [
-        pd.DataFrame({"u": run.u, "y": run.y, "split": split, "segment": segment})
-        for segment, (split, run) in enumerate(runs)
-    ]
-    return pd.concat(frames, ignore_index=True)
+def inputs(record: pd.DataFrame) -> list[str]:
+    """Return the names of the input columns."""
+    return [name for name in record if name.startswith("u")]
 
 
-def rmse(simulated: np.ndarray, measured: np.ndarray, skip: int = 0) -> float:
-    """Return the error after the skipped rows; infinite if the simulation diverged."""
+def outputs(record: pd.DataFrame) -> list[str]:
+    """Return the names of the output columns."""
+    return [name for name in record if name.startswith("y")]
+
+
+def rmse(simulated: ArrayLike, measured: ArrayLike, skip: int = 0) -> float:
+    """Return the geometric mean of the outputs' errors; infinite if the simulation diverged.
+
+    The first `skip` rows and the missing measurements are left out.
+    """
+    simulated, measured = (np.asarray(a, float).reshape(len(a), -1) for a in (simulated, measured))
     with np.errstate(all="ignore"):
-        error = float(np.sqrt(np.mean((np.asarray(simulated) - np.asarray(measured))[skip:] ** 2)))
-    return error if error < 1e3 * np.std(np.asarray(measured)) else np.inf
+        squares = (simulated - measured)[skip:] ** 2
+        errors = np.sqrt(squares.mean(axis=0, where=~np.isnan(measured[skip:])))
+    bounded = errors < DIVERGED * np.nanstd(measured, axis=0)
+    return geometric_mean(errors) if bounded.all() else np.inf
+
+
+def geometric_mean(values: ArrayLike) -> float:
+    """Return the geometric mean."""
+    return float(np.exp(np.mean(np.log(values))))
+
+
+def cell(value: object) -> str:
+    """Return a table's text for a value: three digits of a number, and nothing for NaN."""
+    if not isinstance(value, float):
+        return str(value)
+    if np.isnan(value):
+        return ""
+    return "diverged" if value == np.inf else f"{float(f'{value:.3g}'):,g}"
 
 
 def markdown(rows: list[dict[str, object]]) -> str:
     """Return the rows as a Markdown table."""
-
-    def cell(value: object) -> str:
-        if isinstance(value, float):
-            return "diverged" if value == np.inf else f"{float(f'{value:.3g}'):,g}"
-        return str(value)
-
     names = list(dict.fromkeys(name for row in rows for name in row))
     lines = [names, ["---"] * len(names), *([cell(row.get(n, "")) for n in names] for row in rows)]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
@@ -93,7 +113,7 @@ def markdown(rows: list[dict[str, object]]) -> str:
 
 def publish(name: str, rows: list[dict[str, object]]) -> None:
     """Print a table, and write it where the manual includes it."""
-    path = Path(__file__).parents[1] / "docs" / "results" / f"{name}.md"
+    path = RESULTS / f"{name}.md"
     path.parent.mkdir(exist_ok=True)
     path.write_text(markdown(rows), encoding="utf-8")
     print(markdown(rows))

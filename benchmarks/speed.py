@@ -1,6 +1,6 @@
 """Each public operation beside the fastest peer, in one run, with the accuracy of both.
 
-Usage: python benchmarks/speed.py [FOLDER] [--only JOB ...]
+Usage: python benchmarks/speed.py FOLDER [--only JOB ...]
 """
 
 import argparse
@@ -64,7 +64,7 @@ def lagged(n: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return np.c_[y[1:-1], y[:-2]], y[2:]
 
 
-def rules_fit(_: Path | None) -> Rows:
+def rules_fit(_: Path) -> Rows:
     """Fit the paper's system."""
     fresh, y_fresh = lagged(5000, 1)
     for n in 200, 1000, 10_000, 40_000:
@@ -94,7 +94,7 @@ def rules_fit(_: Path | None) -> Rows:
             )
 
 
-def rules_predict(_: Path | None) -> Rows:
+def rules_predict(_: Path) -> Rows:
     """Predict it, after training on 10,000 rows."""
     X, y = lagged(10_000, 0)
     for form, n in ("array", 200), ("array", 10_000), ("array", 100_000), ("DataFrame", 10_000):
@@ -123,7 +123,7 @@ def friedman(n: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return (X - 0.5) * 12**0.5, (y - 14.4) / 5
 
 
-def mlp_online(_: Path | None) -> Rows:
+def mlp_online(_: Path) -> Rows:
     """Learn sample by sample, in a 6-16-1 network."""
     fresh, y_fresh = friedman(5000, 1)
     for n in 200, 10_000, 100_000:
@@ -152,7 +152,7 @@ def mlp_online(_: Path | None) -> Rows:
         )
 
 
-def mlp_fit(_: Path | None) -> Rows:
+def mlp_fit(_: Path) -> Rows:
     """Fit with defaults, beside the solver of the peer that ends at the lower error."""
     fresh, y_fresh = friedman(5000, 1)
     for n in 200, 2000, 20_000:
@@ -172,7 +172,7 @@ def mlp_fit(_: Path | None) -> Rows:
         )
 
 
-def mlp_predict(_: Path | None) -> Rows:
+def mlp_predict(_: Path) -> Rows:
     """Predict with a 6-16-1 network."""
     X, y = friedman(2000, 0)
     for form, n in (
@@ -200,7 +200,7 @@ def mlp_predict(_: Path | None) -> Rows:
             )
 
 
-def streaming(_: Path | None) -> Rows:
+def streaming(_: Path) -> Rows:
     """Take one sample and predict the next."""
     record, (X, y) = make_chan(p=0.8, random_state=0).record, lagged(1000, 0)
     theirs = timed(MLPRegressor(hidden_layer_sizes=(16,)).fit(X, y).predict, X[:1])
@@ -216,7 +216,7 @@ def streaming(_: Path | None) -> Rows:
             yield row(f"Streaming step, {name}, {form}", "MLPRegressor.predict", (ours, theirs))
 
 
-def embedding(_: Path | None) -> Rows:
+def embedding(_: Path) -> Rows:
     """Make five lags of two columns."""
 
     def shifted(X: pd.DataFrame) -> pd.DataFrame:
@@ -237,7 +237,7 @@ def embedding(_: Path | None) -> Rows:
     )
 
 
-def silverbox(folder: Path | None) -> Rows:
+def silverbox(folder: Path) -> Rows:
     """Train for simulation, and run free."""
     (train, (test, _)), plant = load("silverbox", folder), PLANTS["silverbox"]
 
@@ -298,7 +298,7 @@ JOBS = {
 def main() -> None:
     """Run the jobs, and write the table."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, help="CSV records; else the official sets")
+    parser.add_argument("folder", type=Path, help="the records, as CSV files")
     parser.add_argument("--only", nargs="+", choices=JOBS, help="print these jobs alone")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
