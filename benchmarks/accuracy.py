@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
-from peers import PEERS, fit_peer
+from peers import fit_peer
+from peers_lagged import PEERS
 from records import PLANTS, load, markdown, publish, rmse
 
 from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXRegressor, SVRNeuroFuzzyRegressor
@@ -30,7 +31,7 @@ def measure(
         narx = NARXRegressor(OURS[model](random_state=seed), horizon=None, group="segment", **lags)
         simulate = narx.fit(train, train.y).simulate
     else:
-        simulate = fit_peer(model, train, plant)
+        simulate = fit_peer(PEERS[model], train, plant)[0]
     seconds = time.perf_counter() - start
     return [seconds] + [plant.factor * rmse(simulate(test), test.y, plant.skip) for test in tests]
 

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from accuracy import OURS, SEEDS
 from joblib import Parallel, delayed
-from peers import PEERS, fit_peer
+from peers import fit_peer
+from peers_lagged import PEERS
 from records import PLANTS, Plant, load, publish, rmse
 from scipy.signal import butter, lfilter
 from sklearn.linear_model import LinearRegression
@@ -77,8 +78,9 @@ def generated(_: Path) -> list[dict[str, object]]:
     rows = []
     for name, plant in GENERATED.items():
         train, test, errors = generate(name, 0), generate(name, 1), {}
-        for peer in PEERS:
-            errors[peer] = rmse(fit_peer(peer, train, plant)(test), test.y, plant.skip)
+        for label, peer in PEERS.items():
+            runs = (simulate(test) for simulate in fit_peer(peer, train, plant))
+            errors[label] = min(rmse(run, test.y, plant.skip) for run in runs)
         best = min(errors, key=errors.__getitem__)
         ours = {
             f"{model} ratio": median_error(kind, [train] * 3, test, plant) / errors[best]

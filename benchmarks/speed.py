@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from papers import paper_settings
 from peers import fit_peer
+from peers_lagged import PEERS
 from records import PLANTS, load, markdown, publish, rmse
 from sklearn.datasets import make_friedman1
 from sklearn.neural_network import MLPRegressor
@@ -245,9 +246,9 @@ def silverbox(folder: Path) -> Rows:
         return 1e3 * rmse(simulate(test), test.y, plant.skip)
 
     start = time.perf_counter()
-    peers = {"fastcan d3 sim": fit_peer("fastcan d3 sim", train, plant)}
+    peers = {"fastcan d3 sim": fit_peer(PEERS["fastcan d3 sim"], train, plant)[0]}
     their_fit = time.perf_counter() - start
-    peers["SysIdentPy d3"] = fit_peer("SysIdentPy d3", train, plant)
+    peers["SysIdentPy d3"] = fit_peer(PEERS["SysIdentPy d3"], train, plant)[0]
     fastest = min(peers, key=lambda name: timed(peers[name], test))
     # The quick settings that did best on training rows that they did not see.
     for name, own, size, count in ("neuro-fuzzy", Rules, 10_000, 2), ("MLP", MLP, 40_000, 1):
