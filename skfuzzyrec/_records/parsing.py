@@ -9,7 +9,7 @@ from .._jit import Floats
 from .clock import Clock, Runs, check_gaps, find_runs
 from .record import History, Record
 from .schema import Schema
-from .tables import Table
+from .tables import Table, unmasked
 
 
 def in_runs(signals: Floats, runs: Runs) -> Record:
@@ -45,7 +45,7 @@ def check_columns(schema: Schema, table: Table) -> None:
 def with_blank_signals(schema: Schema, X: Any) -> Any:
     """Return X with NaN in place of any outputs and unused inputs that it leaves out."""
     if np.ndim(X) == 1:
-        X = X.to_frame() if hasattr(X, "to_frame") else np.asarray(X)[:, None]
+        X = X.to_frame() if hasattr(X, "to_frame") else np.asarray(unmasked(X))[:, None]
     table = Table(X)
     if table.n_columns >= schema.n_columns:
         return X
@@ -73,7 +73,9 @@ def read_future(schema: Schema, future: Any) -> tuple[Floats, Table | None]:
         if np.ndim(future) == 1:
             named = hasattr(future, "to_frame") and len(inputs) == 1 and schema.library
             future = (
-                future.to_frame(schema.labels[inputs[0]]) if named else np.asarray(future)[:, None]
+                future.to_frame(schema.labels[inputs[0]])
+                if named
+                else np.asarray(unmasked(future))[:, None]
             )
         table = Table(future, "future")
         signals = np.full((table.n_rows, len(schema.columns)), np.nan)

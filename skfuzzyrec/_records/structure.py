@@ -7,10 +7,11 @@ import numpy as np
 from .._jit import Floats
 from .clock import Runs, check_gaps, find_runs
 from .lags import Lags, expand
+from .leaks import find_leaks
 from .orders import choose_lags
 from .parsing import in_runs
 from .record import Record
-from .roles import affine_map, find_outputs, is_leak, no_output_error, output_units
+from .roles import affine_map, check_measured, find_outputs, no_output_error, output_units
 from .schema import Schema
 from .tables import Table
 
@@ -40,6 +41,7 @@ def learn_schema(
     runs = find_runs(table, group, time, None)
     columns, signals, outputs = _signals(table, (group, time), Y, y_labels, output, input_lags)
     record, labels = in_runs(signals, runs), [table.labels[j] for j in columns]
+    check_measured(signals[:, outputs], [labels[s] for s in outputs])
 
     wanted: dict[int, tuple[Any, Any]] = {}
     for s in [] if output is None else outputs:
@@ -47,9 +49,7 @@ def learn_schema(
     for s in (s for s in range(len(columns)) if s not in wanted):
         own = _for_column(input_lags, table, columns[s], "input_lags", 0)
         wanted[s] = own, _for_column(delay, table, columns[s], "delay", 1)
-    leaks = [
-        s for s in wanted if any(s == o or is_leak(signals[:, s], signals[:, o]) for o in outputs)
-    ]
+    leaks = find_leaks(signals, outputs, wanted)
     if any(isinstance(value, str) for pair in wanted.values() for value in pair):
         wanted = choose_lags(record.signals, record.starts, outputs, wanted, leaks)
     per_signal = {}

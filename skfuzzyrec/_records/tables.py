@@ -1,6 +1,6 @@
 """Reading the user's arrays and data frames, and labelling results like them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils import check_array
 
-from .._jit import Floats
+from .._jit import Bools, Floats
 
 
 class Table:
@@ -18,6 +18,8 @@ class Table:
         self.role, self.has_gaps = role, False
         self.index: Any = None
         self.library: str | None = None
+        _check_container(X, role)
+        X = unmasked(X)
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind == "f":
             self.data: Any = np.asarray(X)
         elif nw.dependencies.is_pandas_dataframe(X):
@@ -51,6 +53,10 @@ class Table:
         """Return one column as it is: a pandas or narwhals series, or an array."""
         return self.data.iloc[:, position] if self.library == "pandas" else self.data[:, position]
 
+    def is_blank(self, position: int) -> bool:
+        """Tell whether a column holds nothing but missing values."""
+        return bool(_missing(np.asarray(self.column(position), dtype=object)).all())
+
     def floats(self, positions: Sequence[int] | None = None) -> Floats:
         """Return columns as a C-ordered float64 matrix, which callers must not write to."""
         return np.require(self.signals(positions), requirements=["C", "W"])
@@ -76,19 +82,58 @@ class Table:
     def _numbers(self, position: int) -> Floats:
         column = self.column(position)
         values = np.asarray(column)
-        if values.dtype == object and self.library:
-            missing = column.isna() if self.library == "pandas" else column.is_null()
-            values = np.where(np.asarray(missing), np.nan, values)
+        if values.dtype == object:
+            values = np.where(_missing(values), np.nan, values)
         odd = values.dtype.kind not in "biufO" or (
             values.dtype == object and any(isinstance(v, str) or _is_time(v) for v in values)
         )
         if odd:
+            other_uses = "; an embedding or NARXRegressor also takes it as time= or group="
             raise ValueError(
                 f"Column {self.labels[position]!r} of {self.role} holds text, dates or other "
-                "values that are not real numbers. Convert or drop it; an embedding or "
-                "NARXRegressor also takes it as time= or group=."
+                "values that are not real numbers. Convert or drop it"
+                f"{other_uses * (self.role == 'X')}."
             )
         return values.astype(np.float64, copy=False)
+
+
+def unmasked(values: Any) -> Any:
+    """Return a masked array, or a list of masked rows, with NaN for the masked samples."""
+    if isinstance(values, list | tuple) and len(values) and np.ma.isMaskedArray(values[0]):
+        values = np.ma.array(values)
+    if not np.ma.isMaskedArray(values):
+        return values
+    data = np.asarray(values)
+    if not np.ma.is_masked(values):
+        return data
+    return np.where(values.mask, np.nan, data if data.dtype.kind in "biuf" else data.astype(object))
+
+
+def _missing(values: np.ndarray) -> Bools:
+    """Mark None and NaN, and pandas' own missing values if pandas is in use."""
+    pandas = nw.dependencies.get_pandas()
+    return pandas.isna(values) if pandas else np.array([v is None or v != v for v in values])
+
+
+def _check_container(X: Any, role: str) -> None:
+    """Refuse what is no single table, saying how to make one of it."""
+    if isinstance(X, Mapping) and not hasattr(X, "shape"):
+        raise ValueError(f"{role} is a dict. Make a table of it, as with pandas.DataFrame({role}).")
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        raise ValueError(f"{role} is a structured array. Pass pandas.DataFrame({role}).")
+    if nw.dependencies.is_polars_lazyframe(X):
+        raise ValueError(f"{role} is a lazy frame. Pass {role}.collect().")
+    is_list = isinstance(X, list | tuple) and len(X) > 0
+    if (np.ndim(X[0]) + 1 if is_list else getattr(X, "ndim", 2)) > 2 or (is_list and _is_ragged(X)):
+        raise ValueError(
+            f"{role} must be one table with a row for each sample, but it holds several runs, or "
+            "rows of different lengths. Join runs with pandas.concat(runs, keys=range(len(runs))), "
+            "or stack them with a column that numbers them, and name that with group=."
+        )
+
+
+def _is_ragged(rows: Sequence[Any]) -> bool:
+    return len({len(row) if hasattr(row, "__len__") else None for row in rows}) > 1
 
 
 def _is_time(value: Any) -> bool:
@@ -107,6 +152,10 @@ def read_target(
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     _check_index(y, table, "y")
+    if isinstance(y, str):
+        raise ValueError(f"y must hold the output's values, as X[{y!r}] does, and not its name.")
+    _check_container(y, "y")
+    y = unmasked(y)
     flat, labels = (np.ndim(y) if hasattr(y, "shape") else np.asarray(y).ndim) == 1, None
     if flat and hasattr(y, "to_frame"):
         labels, y = (None if y.name in (None, "") else [y.name]), y.to_frame("y")
@@ -114,7 +163,10 @@ def read_target(
         y = np.asarray(y)[:, None]
     target = Table(y, "y")
     if target.n_rows != table.n_rows:
-        raise ValueError(f"X has {table.n_rows} rows but y has {target.n_rows}.")
+        raise ValueError(
+            f"X has {table.n_rows} rows but y has {target.n_rows}. Give y a value for each row, "
+            "with NaN where it was not measured."
+        )
     if n_outputs not in (None, target.n_columns):
         raise ValueError(
             f"y has {target.n_columns} columns, but the model has {n_outputs} outputs."
@@ -127,11 +179,11 @@ def read_weights(sample_weight: Any, table: Table) -> Floats:
     if sample_weight is None:
         return np.ones(table.n_rows)
     _check_index(sample_weight, table, "sample_weight")
-    weight = np.asarray(sample_weight, dtype=np.float64)
+    weight = np.asarray(unmasked(sample_weight), dtype=np.float64)
     if weight.shape not in ((), (table.n_rows,)):
         raise ValueError(f"sample_weight has shape {weight.shape}, not ({table.n_rows},).")
     if not np.all((weight >= 0) & (weight < np.inf)):
-        raise ValueError("sample_weight must be finite and not negative.")
+        raise ValueError("sample_weight must be finite and not negative; zero leaves a row out.")
     if not weight.any():
         raise ValueError("sample_weight is zero for every row; at least one must be non-zero.")
     return np.full(table.n_rows, weight)
