@@ -1,5 +1,7 @@
 """The data convention: runs, gaps, clocks and leaks."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -18,6 +20,7 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 
 from skfuzzyrec import LagEmbedding, NARXEmbedding, NARXRegressor
+from skfuzzyrec.control import linearize
 
 
 class Recorder(RegressorMixin, BaseEstimator):
@@ -106,6 +109,7 @@ REGULAR = {
     "periods": pd.period_range("2020Q1", periods=30, freq="Q"),
     "seconds": pd.Index(np.arange(50) * 0.1),
     "dates": pd.Index(pd.date_range("2020-01-01", periods=30).date),
+    "times of day": pd.Index(pd.date_range("2020-01-01 08:00", periods=30, freq="min").time),
     "every tenth": pd.RangeIndex(0, 300, 10),
 }
 
@@ -165,6 +169,89 @@ def test_another_sampling_rate_is_refused():
     embedding = NARXEmbedding().fit(ramp(pd.date_range("2024", periods=30, freq="s")))
     with pytest.raises(ValueError, match="every 2, .* every 1 seconds"):
         embedding.transform(ramp(pd.date_range("2025", periods=30, freq="2s")))
+
+
+def periods(freq, n=30):
+    return pd.period_range("2026-01-01", periods=n, freq=freq)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (pd.RangeIndex(30), pd.RangeIndex(0, 120, 4)),
+        (pd.Index(np.arange(0, 120, 4)), pd.Index(np.arange(30))),
+        (pd.RangeIndex(30), pd.Index(np.arange(30) / 2)),
+        (periods("h"), periods("D")),
+        (periods("h"), periods("D", 2)),
+        (periods("15min"), periods("5min")),
+        (periods("h"), periods("D").to_timestamp()),
+    ],
+)
+def test_so_is_another_rate_of_integers_or_periods(first, second):
+    embedding = NARXEmbedding().fit(ramp(first))
+    with pytest.raises(ValueError, match="has a sample every .* Resample"):
+        embedding.transform(ramp(second))
+
+
+def test_one_rate_may_be_written_in_several_ways():
+    embedding = NARXEmbedding(output_lags=1).fit(ramp(periods("h")))
+    for index in periods("60min"), periods("h").to_timestamp(), pd.RangeIndex(30):
+        assert_array_equal(embedding.transform(ramp(index))[1:, 0], np.arange(29))
+
+
+def test_the_row_numbers_of_interleaved_groups_are_no_rate():
+    X = ramp(range(40)).assign(run=[0, 1] * 20)
+    embedding = NARXEmbedding(output_lags=1, group="run").fit(X, X.y)
+    alone = X[X.run == 0].reset_index(drop=True)
+    assert_array_equal(embedding.transform(alone)[1:, 0], alone.y[:-1])
+
+
+@pytest.mark.parametrize(("freq", "seconds"), [("15min", 900), ("D", 86_400), ("Y", 31_557_600)])
+def test_the_step_of_periods_is_in_seconds(freq, seconds):
+    X = tank(60).set_axis(periods(freq, 60))
+    model = NARXRegressor(output_lags=1, input_lags=1, delay=1, horizon=1).fit(X, X.level)
+    assert linearize(model, [1.0]).dt == seconds
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%d %b %Y %H:%M:%S", "%Y-%m", "%m/%Y", "%B %Y", "%b-%y", "%d%b%Y", "%Y%m%d", "%Y%m%dT%H%M%SZ"]
+    + ["%A, %B %d", "%H:%M", "%I %p", "%Y", "%G-W%V", "%YQ1", "Q1 %Y", "%YM%m", "%d.%m.%y", "%j"]
+    + ["%d. März %Y", "%Y年%m月%d日", "%Y_%m_%d", "%j days", "%j.5 s", "%b"],
+)
+def test_times_as_text_are_refused(spelling):
+    times = pd.date_range("2026-03-02 08:00", periods=20, freq="400D")[::-1]
+    labels = [datetime.datetime.strftime(time, spelling) for time in times]
+    for index in pd.Index(labels), pd.CategoricalIndex(labels):
+        with pytest.raises(ValueError, match="times are text.*to_datetime"):
+            NARXEmbedding().fit(ramp(index))
+
+
+@pytest.mark.parametrize("label", ["row{}", "s{:03}", "sample {}", "market-{}", "{}x7f"])
+def test_other_labels_are_positions(label):
+    X = ramp([label.format(k) for k in range(20)])
+    assert_array_equal(NARXEmbedding(output_lags=1).fit_transform(X)[1:, 0], X.y[:-1])
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index([datetime.timedelta(seconds=k) for k in range(20)], dtype=object),
+        pd.Index(list(pd.date_range("2026", periods=20, tz="Asia/Tokyo")), dtype=object),
+        pd.Index(list(periods("D", 20)), dtype=object),
+        pd.interval_range(0, 20),
+    ],
+    ids=["durations", "zoned", "periods", "intervals"],
+)
+def test_times_as_objects_are_checked_for_order(index):
+    with pytest.raises(ValueError, match="aren't in time order|times are text"):
+        NARXEmbedding().fit(ramp(index[::-1]))
+
+
+def test_times_of_day_that_pass_midnight_are_told_to_add_the_date():
+    X = ramp(pd.date_range("2026-01-01 23:50", periods=30, freq="min").time)
+    with pytest.raises(ValueError, match="midnight, add the date"):
+        NARXEmbedding().fit(X)
 
 
 def test_y_is_never_paired_by_position_against_its_index(pairs, regressor):

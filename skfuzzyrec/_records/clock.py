@@ -1,16 +1,18 @@
 """Time: where a record's runs of evenly spaced samples start."""
 
-import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._jit import Ints
+from .._jit import Bools, Floats, Ints
+from . import calendars
 from .tables import Table
+from .times import BY_POSITION, DAY, SECOND, array_of, read_times, weekdays_of
 
-_DAY = 86_400 * 10**9
 _TOLERANCE = 0.4  # of a sampling step: wider than jitter and month lengths, less than a sample
-_BY_POSITION = "If the rows are consecutive samples anyway, pass time=None to use row positions."
+_SAME_RATE = 0.15  # the most that two records' steps may differ: February is 10% short
+_FEWEST_ROWS = 4  # to show a sampling rate
+_WORKING_WEEK = "1111100"
 
 
 class Clock(NamedTuple):
@@ -18,47 +20,75 @@ class Clock(NamedTuple):
 
     kind: str  # "position", "integer", "number", "datetime", "timedelta" or "period"
     step: float  # in nanoseconds for dates and durations; NaN if no two rows show it
-    weekdays: bool  # daily samples that skip weekends
+    weekdays: bool  # daily samples that skip some days of each week
     first: tuple[str, float]  # the group and the time
     last: tuple[str, float]
-    ends_on_friday: bool
+    ends_on_friday: bool  # or on whichever day comes before the skipped ones
     calendar: tuple[str, str, str] | None  # the last label, the frequency and the time zone
+    weekmask: str = _WORKING_WEEK  # with `weekdays`, the days that are sampled, from Monday
+    days_off: int = 2  # with `ends_on_friday`, how many days are skipped next
+    interleaved: bool = False  # the integers number the rows of mixed groups, and show no rate
 
     @property
     def period(self) -> float:
-        """The sampling step: in seconds for dates and durations, and one if it is unknown."""
-        return (
-            1.0
-            if np.isnan(self.step)
-            else self.step / (1e9 if self.kind in ("datetime", "timedelta") else 1)
-        )
+        """The sampling step: in seconds for dates, durations and periods; one if it is unknown."""
+        return 1.0 if np.isnan(self.step) else self.step * self._tick / self._second
+
+    @property
+    def _tick(self) -> float:
+        """The nanoseconds in one unit of `step`; one where time has no unit."""
+        if self.kind == "period" and self.calendar:
+            return calendars.tick_of_periods(self.calendar[1])
+        return 1.0
+
+    @property
+    def _second(self) -> int:
+        return SECOND if self.kind in ("datetime", "timedelta", "period") else 1
 
     def continues(self, earlier: "Clock") -> bool:
         """Tell whether this record's times prove that it directly follows another."""
         if self.kind != earlier.kind or self.kind == "position" or self.first[0] != earlier.last[0]:
             return False
-        gap = self.first[1] - earlier.last[1] - 2 * _DAY * earlier.ends_on_friday
-        same_rate = not abs(self.step / earlier.step - 1) > _TOLERANCE
-        return same_rate and abs(gap / earlier.step - 1) <= _TOLERANCE
+        if abs(self.step / earlier.step - 1) > _TOLERANCE or self._tick != earlier._tick:
+            return False
+        if self.calendar and earlier._offset is not None:
+            due = earlier.following(1)[0].value
+            # A calendar is exact, so only the time of day may jitter.
+            return abs(self.first[1] - due) <= _TOLERANCE * np.fmin(earlier.step, DAY)
+        gap = self.first[1] - earlier.last[1] - earlier.days_off * DAY * earlier.ends_on_friday
+        return abs(gap / earlier.step - 1) <= _TOLERANCE
 
     def following(self, n: int) -> Any:
         """Return the pandas index of the n samples after the record."""
         import pandas as pd
 
-        if self.calendar is None:
-            times = self.last[1] + self.step * np.arange(1, n + 1)
-            if self.kind == "timedelta":
-                return pd.to_timedelta(times)
-            return pd.Index(times if self.kind == "number" else times.round().astype(np.int64))
-        label, freq, zone = self.calendar
+        label, freq, zone = self.calendar or (self.last[1], "", "")
         if self.kind == "period":
             return pd.period_range(label, periods=n + 1, freq=freq)[1:]
-        start = pd.Timestamp(label).tz_convert(zone) if zone else pd.Timestamp(label)
-        days, rest = divmod(round(np.nan_to_num(self.step, nan=_DAY)), _DAY)
-        offset = freq or (
-            "B" if self.weekdays else pd.Timedelta(days * _DAY + rest) if rest else f"{days}D"
-        )
-        return pd.date_range(start, periods=n + 1, freq=offset)[1:]
+        offset, step = self._offset, self.step
+        if self.kind in ("position", "integer"):
+            step = np.nan_to_num(step, nan=1)
+        if offset is None and (freq or np.isnan(step)):
+            raise ValueError(
+                f"The times after {label} cannot be known: the record's follow no fixed rule, as "
+                "with holidays, or are too few to show one. Give its index a freq, or pass the "
+                "future as a DataFrame whose index holds the times."
+            )
+        if self.kind == "datetime":
+            start = pd.Timestamp(label).tz_convert(zone) if zone else pd.Timestamp(label)
+            offset = offset or ("B" if self.weekdays else pd.Timedelta(round(step)))
+            dates = pd.date_range(start, periods=n + 1, freq=offset, nonexistent="shift_forward")
+            return dates[1:] if dates[0] == start else dates[:n]
+        times = self.last[1] + step * np.arange(1, n + 1)
+        if self.kind == "timedelta":
+            return pd.to_timedelta(times)
+        return pd.Index(times if self.kind == "number" else times.round().astype(np.int64))
+
+    @property
+    def _offset(self) -> Any:
+        """The pandas offset from each date to the next, if one is known."""
+        freq = self.calendar[1] if self.calendar and self.kind == "datetime" else ""
+        return calendars.decode(freq) if freq else None
 
 
 class Runs(NamedTuple):
@@ -77,7 +107,7 @@ def find_runs(table: Table, group: int | None, time: int | str | None, known: Cl
     if getattr(source, "nlevels", 1) > 1:  # the last level is time; the others name experiments
         *levels, source = (source.get_level_values(i) for i in range(source.nlevels))
         outer += levels
-    kind, ticks, unit = _read_times(source, table.n_rows, named=isinstance(time, int))
+    kind, ticks, unit = read_times(source, table.n_rows, named=isinstance(time, int))
     order, groups = _group_rows(outer, table.n_rows)
     rows = range(table.n_rows) if order is None else order
     if isinstance(ticks, range) and not outer:  # evenly spaced: two rows say it all
@@ -89,25 +119,28 @@ def find_runs(table: Table, group: int | None, time: int | str | None, known: Cl
         within[groups[1:] - 1] = False
     _check_order(gaps, within, rows, source)
 
-    step = float(np.quantile(gaps[within], 0.5, method="lower")) if within.any() else np.nan
-    if known is not None and known.kind == kind and kind not in ("position", "integer"):
-        step = _check_step(step, known, len(gaps))
-    weekdays = friday = False
-    if kind == "datetime" and abs(step / _DAY - 1) <= _TOLERANCE:
-        day = _weekdays(source)[rows]
-        weekdays = bool(day.max() < 5 and (known is None or known.weekdays))
-        gaps -= 2 * _DAY * (weekdays & (day[:-1] == 4))
-        friday = bool(weekdays and day[-1] == 4)
-    holes = np.flatnonzero(within & (np.abs(gaps / step - 1) > _TOLERANCE)) + 1
-    if kind == "datetime" and getattr(source, "freq", None) is not None and not outer:
-        holes = holes[:0]  # pandas vouches for the calendar, holidays included
-
     def mark(row: int) -> tuple[str, float]:
-        label = repr([np.asarray(column[row : row + 1]).tolist() for column in map(_array, outer)])
-        return label, np.asarray(ticks[row]).item() * unit
+        labels = [np.asarray(array_of(column)[row : row + 1]).tolist() for column in outer]
+        return repr(labels), np.asarray(ticks[row]).item() * unit
 
-    calendar = _calendar(kind, source, int(rows[-1]), step)
-    clock = Clock(kind, step, weekdays, mark(rows[0]), mark(rows[-1]), friday, calendar)
+    step = float(np.quantile(gaps[within], 0.5, method="lower")) if within.any() else np.nan
+    clock = Clock(kind, step, False, mark(rows[0]), mark(rows[-1]), False, None)
+    if kind == "period":
+        last = source.array[rows[-1]]
+        step = last.freq.n if np.isnan(step) else step
+        clock = clock._replace(step=float(step), calendar=(str(last), last.freqstr, ""))
+    if kind == "integer" and order is not None and not isinstance(time, int):
+        clock = clock._replace(interleaved=bool(np.all(np.diff(ticks) > 0)))
+    if known is not None:
+        clock = _at_known_rate(clock, known, enough=table.n_rows - len(groups) + 1 >= _FEWEST_ROWS)
+    if kind == "datetime" and abs(clock.step / DAY - 1) <= _TOLERANCE:
+        clock, gaps = _without_days_off(clock, weekdays_of(source)[rows], gaps, within, known)
+    holes = np.flatnonzero(within & (np.abs(gaps / clock.step - 1) > _TOLERANCE)) + 1
+    if kind == "datetime" and table.library == "pandas":
+        dates = calendars.dates_of(source)
+        clock, holes = _by_calendar(
+            clock, dates if order is None else dates[order], groups, holes, known
+        )
     return Runs(order, np.union1d(groups, holes), len(holes), clock)
 
 
@@ -118,44 +151,8 @@ def check_gaps(runs: Runs, n_rows: int, max_lag: int) -> None:
     if runs.holes > 2 and kept < without_holes / 2:
         raise ValueError(
             f"The time index has {runs.holes} gaps, so frequent that only {kept} of {n_rows} rows "
-            f"keep {max_lag} samples of history. Resample the record evenly. {_BY_POSITION}"
+            f"keep {max_lag} samples of history. Resample the record evenly. {BY_POSITION}"
         )
-
-
-def _array(column: Any) -> Any:
-    return getattr(column, "array", column)
-
-
-def _read_times(source: Any, n_rows: int, named: bool) -> tuple[str, Any, int]:
-    """Return the kind of time, each row's tick, and the length of a tick."""
-    if source is None:
-        return "position", range(n_rows), 1
-    if hasattr(source, "step") and hasattr(source, "stop"):
-        return "integer", range(source.start, source.stop, source.step), 1
-    array = _array(source)
-    if str(array.dtype).startswith("period") and not array.isna().any():
-        return "period", array.asi8, 1
-    values = np.asarray(array.tz_convert(None) if getattr(array, "tz", None) else array)
-    if values.dtype == object and hasattr(values[0], "isoformat"):
-        values = values.astype("datetime64[us]")
-    elif values.dtype == object and isinstance(values[0], int | float):
-        values = values.astype(np.float64)
-    if values.dtype.kind not in "iufMm":
-        if named or re.match(r"\d+[-/.:]\d+[-/.:]\d+", str(values[0])):
-            raise ValueError(
-                f"The times are text, such as {values[0]!r}. Parse them first, for example "
-                f"with pandas.to_datetime. {_BY_POSITION}"
-            )
-        return "position", range(n_rows), 1
-    if np.isnan(values).any():
-        raise ValueError(f"The time of row {np.isnan(values).argmax()} is missing. {_BY_POSITION}")
-    if values.dtype.kind == "f":
-        return "number", values.astype(np.float64), 1
-    if values.dtype.kind in "iu":
-        return "integer", values.astype(np.int64), 1
-    unit = np.timedelta64(1, np.datetime_data(values.dtype)[0])  # type: ignore[call-overload]
-    kind = "datetime" if values.dtype.kind == "M" else "timedelta"
-    return kind, values.view(np.int64), int(unit.astype("timedelta64[ns]").astype(np.int64))
 
 
 def _group_rows(columns: list[Any], n_rows: int) -> tuple[Ints | None, Ints]:
@@ -169,7 +166,9 @@ def _group_rows(columns: list[Any], n_rows: int) -> tuple[Ints | None, Ints]:
         if labels.dtype == object and not np.any(missing):
             missing = [label is None for label in labels]
         if np.any(missing):
-            raise ValueError(f"The group of row {np.argmax(missing)} is missing.")
+            raise ValueError(
+                f"The group of row {np.argmax(missing)} is missing. Name one, or drop it."
+            )
         own = np.unique(
             labels.astype(str) if labels.dtype == object else labels, return_inverse=True
         )
@@ -183,42 +182,71 @@ def _check_order(gaps: Any, within: Any, rows: Any, source: Any) -> None:
     wrong = np.flatnonzero(within & (gaps <= 0))
     if not len(wrong):
         return
-    before, here = (_array(source)[int(rows[wrong[0] + i])] for i in (0, 1))
+    before, here = (array_of(source)[int(rows[wrong[0] + i])] for i in (0, 1))
     if gaps[wrong[0]] == 0:
-        raise ValueError(f"The time {here} is repeated. Drop or merge the repeats. {_BY_POSITION}")
+        raise ValueError(f"The time {here} is repeated. Drop or merge the repeats. {BY_POSITION}")
+    if hasattr(here, "hour") and not hasattr(here, "day"):
+        raise ValueError(
+            f"The rows aren't in time order: {here} follows {before}. If the record passes "
+            f"midnight, add the date to each time of day; otherwise sort it. {BY_POSITION}"
+        )
     raise ValueError(
         f"The rows aren't in time order: {here} follows {before}. Sort them by time, split "
-        f"without shuffling, and name separate experiments with group=. {_BY_POSITION}"
+        f"without shuffling, and name separate experiments with group=. {BY_POSITION}"
     )
 
 
-def _check_step(step: float, known: Clock, n_gaps: int) -> float:
-    if n_gaps > 2 and abs(step / known.step - 1) > 0.15:
-        unit = known.step / known.period
+def _at_known_rate(clock: Clock, known: Clock, enough: bool) -> Clock:
+    """Return the clock with the training record's step, or refuse one that shows another."""
+    numbers = {"integer", "number"}
+    comparable = {clock.kind, known.kind} <= numbers or clock._second == known._second == SECOND
+    if not comparable or clock.interleaved or known.interleaved or np.isnan(known.step):
+        return clock
+    enough |= clock._tick != known._tick and clock.kind == known.kind  # a period states its length
+    if enough and abs(clock.period / known.period - 1) > _SAME_RATE:
         raise ValueError(
-            f"This record has a sample every {step / unit:g}, but the model was fitted with one "
-            f"every {known.step / unit:g}{' seconds' * (unit > 1)}. Resample it. {_BY_POSITION}"
+            f"This record has a sample every {clock.period:g}, but the model was fitted with one "
+            f"every {known.period:g}{' seconds' * (known._second > 1)}. Resample it. {BY_POSITION}"
         )
-    return known.step
+    return clock._replace(step=known.step * (known._tick / clock._tick))
 
 
-def _weekdays(source: Any) -> Ints:
-    """Return each local date's day of the week, with Monday as zero."""
-    array = _array(source)
-    if getattr(array, "tz", None):
-        array = array.tz_localize(None)
-    elif getattr(array.dtype, "time_zone", None):
-        array = array.dt.replace_time_zone(None)
-    return (np.asarray(array).astype("datetime64[D]").astype(np.int64) + 3) % 7
+def _without_days_off(
+    clock: Clock, day: Ints, gaps: Floats, within: Bools, known: Clock | None
+) -> tuple[Clock, Floats]:
+    """Find the days of the week that daily samples always skip, and take them out of the gaps."""
+    sampled = np.bincount(day, minlength=7) > 0
+    if known is None:
+        weekmask = "".join(map(str, sampled * 1))
+        skips = np.count_nonzero(within & (gaps > (1 + _TOLERANCE) * DAY))
+        # One missing weekend is a working week, but another day has to be missing twice.
+        if sampled.all() or skips < (2 if sampled[5:].any() else 1):
+            return clock, gaps
+        if skips == 1:
+            weekmask = _WORKING_WEEK
+    elif known.weekdays and all(known.weekmask[d] == "1" for d in np.flatnonzero(sampled)):
+        weekmask = known.weekmask
+    else:
+        return clock, gaps
+    off = np.array([(weekmask * 2).index("1", d + 1) - d - 1 for d in range(7)])[day]
+    clock = clock._replace(
+        weekdays=True, weekmask=weekmask, ends_on_friday=bool(off[-1]), days_off=int(off[-1])
+    )
+    return clock, gaps - DAY * off[:-1]
 
 
-def _calendar(kind: str, source: Any, row: int, step: float) -> tuple[str, str, str] | None:
-    if kind not in ("datetime", "period") or not hasattr(getattr(source, "array", None), "asi8"):
-        return None
-    last, days = source.array[row], step / _DAY
-    if kind == "period":
-        return str(last), last.freqstr, ""
-    freq = getattr(source, "freqstr", None) or ""
-    if not freq and days > 27 and days % 7 and (last.is_month_start or last.is_month_end):
-        freq = f"{round(days / 30.44)}{'MS' if last.is_month_start else 'ME'}"
-    return last.isoformat(), freq, getattr(last.tz, "key", None) or getattr(last.tz, "zone", "")
+def _by_calendar(
+    clock: Clock, dates: Any, groups: Ints, holes: Ints, known: Clock | None
+) -> tuple[Clock, Ints]:
+    """Give the clock its calendar, and keep the holes that this does not account for."""
+    if dates.freq is not None:  # pandas vouches for it, holidays included
+        freq, holes = calendars.encode(dates.freq), holes[:0]
+    else:
+        weekmask = clock.weekmask if clock.weekdays else None
+        earlier = known.calendar[1] if known and known.calendar and known.kind == clock.kind else ""
+        freq = calendars.infer(dates[groups[-1] :], clock.step, weekmask, earlier)
+    clock = clock._replace(calendar=(dates[-1].isoformat(), freq, calendars.zone_of(dates[-1])))
+    if len(holes) and (offset := clock._offset) is not None:
+        local = dates.tz_localize(None)
+        holes = holes[[local[row - 1] + offset != local[row] for row in holes]]
+    return clock, holes

@@ -86,6 +86,9 @@ def _write_clock(clock: Clock) -> Section:
         last=clock.last,
         ends_on_friday=clock.ends_on_friday,
         calendar=clock.calendar,
+        weekmask=clock.weekmask,
+        days_off=clock.days_off,
+        interleaved=clock.interleaved,
     )
 
 
@@ -98,6 +101,9 @@ def _read_clock(section: Section) -> Clock:
         last=section["last"],
         ends_on_friday=section["ends_on_friday"],
         calendar=section["calendar"],
+        weekmask=section["weekmask"],
+        days_off=section["days_off"],
+        interleaved=section["interleaved"],
     )
 
 
