@@ -10,7 +10,7 @@ from .._model.model import Model
 from .._model.noise import Noise, silence
 from .._model.prediction import ahead
 from .._model.predictor import Predictor, Wiring
-from .._records.cleaning import bridge_inputs, find_spikes
+from .._records.cleaning import bridge_inputs, find_faults
 from .._records.fill import Moments, complete_rows
 from .._records.lags import Feedback
 from .._records.record import Record
@@ -70,14 +70,12 @@ def prepare(
     signals = np.where(weight[:, None] > 0, layout.in_target_units(record.signals), np.nan)
     edges = np.flatnonzero(np.diff(weight > 0)) + 1
     record = record._replace(signals=signals, starts=np.union1d(record.starts, edges))
-    spikes: Bools = find_spikes(layout, record)
-    signals[:, layout.outputs] = np.where(spikes, np.nan, signals[:, layout.outputs])
-    Y = np.where(
-        spikes.any(axis=1)[:, None], np.nan, signals[:, layout.outputs] if Y is None else Y
-    )
-    table = layout.lags.table(
-        signals if horizon == 1 else bridge_inputs(layout, record), record.starts
-    )
+    spikes: Bools = find_faults(signals, record.starts, layout.outputs)
+    signals[spikes] = np.nan
+    lost = spikes[:, layout.outputs].any(axis=1, keepdims=True)
+    Y = np.where(lost, np.nan, signals[:, layout.outputs] if Y is None else Y)
+    bridged = signals if horizon == 1 else bridge_inputs(signals, record.starts, layout.inputs)
+    table = layout.lags.table(bridged, record.starts)
     complete = complete_rows(table, Y) & (weight > 0)
     if not complete.any():
         empty = [layout.labels[s] for s in np.flatnonzero(np.isnan(signals).all(axis=0))]
