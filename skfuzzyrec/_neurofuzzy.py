@@ -15,6 +15,7 @@ from ._model.predictor import Predictor, Wiring
 from ._model.recursion import run
 from ._records.fill import incomplete_rows
 from ._records.links import Links
+from ._records.overwriting import overwritten, unvaried
 from ._records.tables import read_target
 from ._sklearn import AUTO, NON_NEGATIVE, POSITIVE, count_from, given, one_of
 
@@ -89,6 +90,10 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
     """
 
     _links_: Links
+    # Only a plain fit with a noise model has these: a network for rows on their own, and
+    # the features that matter.
+    _alone_net_: Any = None
+    _influential_: Any = None
     _parameter_constraints = {
         "knot_spacing": [AUTO, POSITIVE, "array-like"],
         "epsilon": [AUTO, NON_NEGATIVE],
@@ -148,6 +153,9 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
     def predict(self, X: ArrayLike, *, y: ArrayLike | None = None) -> Floats:
         """Predict each row one step ahead, with the noise term where rows follow each other.
 
+        A row that follows no other gets the prediction of ``noise_order=0``. So do rows whose
+        errors show that a column has been overwritten, as by scikit-learn's inspection tools.
+
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
@@ -162,21 +170,29 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
         """
         table, X, complete = self._read(X)
         filled, links = X if complete else self._moments_.fill(X), self._links_
-        if not self.noise_order_ or (y is None and not len(links.targets)):
+        if not self.noise_order_:
             return self._shaped(self._net_.values(filled))
-        if y is None:
-            measured, follows = np.roll(links.previous_targets(X), -1, axis=0), links.follows(X)
-        else:
+        alone, influential = (self._alone_net_ or self._net_).values(filled), self._influential_
+        if y is not None:
             measured = read_target(y, table, len(self._noise_.reach))[0].copy()
-            follows = links.follows(X, measured)
-        if not complete:
-            measured[incomplete_rows(X)] = np.nan
+        elif len(links.targets):
+            measured = np.roll(links.previous_targets(X), -1, axis=0)
+        else:
+            return self._shaped(alone)
+        follows = links.follows(X, None if y is None else measured, influential)
+        estimated = incomplete_rows(X)
+        measured[estimated] = np.nan
         segments, n_outputs = chained_segments(filled, follows, measured), measured.shape[1]
         predictor = Predictor.of(self._net_, Wiring.of(n_outputs), n_outputs, self._noise_)
-        predicted = run(predictor, segments, predictor.blank_states(segments.n_segments))
-        doubtful = np.flatnonzero(follows & ~links.proven(X, follows))
-        predicted[doubtful] = self._net_.values(filled[doubtful])
-        return self._shaped(predicted)
+        chained = run(predictor, segments, predictor.blank_states(segments.n_segments))
+        trusted = links.proven(X, follows)
+        if influential is not None:
+            errors, reach = (measured - chained, measured - alone), self._noise_.reach
+            constant = unvaried(X[:, influential])
+            trusted &= ~overwritten(constant, follows, *errors, reach)
+            trusted &= ~constant | links.follows(X)  # a constant that breaks a link was put there
+            trusted[estimated] = True  # so that a run's warm-up is predicted as in a stream
+        return self._shaped(np.where(trusted[:, None], chained, alone))
 
     @property
     def n_rules_(self) -> int:

@@ -102,18 +102,17 @@ def test_the_noise_term_is_bounded_and_dies_out(chan, chan_pipeline):
     )
 
 
-def test_rows_out_of_order_get_the_plant_alone(chan, chan_pipeline):
+def test_rows_out_of_order_are_predicted_alone(chan, chan_pipeline):
     model, (X, _) = chan_pipeline[-1], lagged(chan[1].y)
+    plain = SVRNeuroFuzzyRegressor(noise_order=0).fit(*lagged(chan[0].y))
     axis = np.linspace(-1, 1, 21)
     grid = np.array(np.meshgrid(axis, axis)).reshape(2, -1).T
     shuffled = np.random.default_rng(0).permutation(X)
     for rows in shuffled, grid, grid[:, ::-1], X[::-1], np.ones((9, 2)):
-        assert_array_equal(model.predict(rows), model.predict_plant(rows))
+        assert_allclose(model.predict(rows), plain.predict(rows), atol=1e-9)
     assert rmse(model.predict(X), model.predict_plant(X)) > 0.05
     curve = partial_dependence(model, X, [0], grid_resolution=3)
-    expected = [
-        model.predict_plant(np.c_[0 * X[:, 0] + v, X[:, 1]]).mean() for v in curve.grid_values[0]
-    ]
+    expected = [plain.predict(np.c_[0 * X[:, 0] + v, X[:, 1]]).mean() for v in curve.grid_values[0]]
     assert_allclose(curve.average[0], expected)
 
 
@@ -124,7 +123,7 @@ def test_without_proof_of_order_auto_is_off_and_an_explicit_order_is_trusted():
     assert SVRNeuroFuzzyRegressor().fit(u, y).noise_order_ == 0
     assert SVRNeuroFuzzyRegressor().fit(np.c_[u[1:], y[:-1]], y[1:]).noise_order_ == 0
     model = SVRNeuroFuzzyRegressor(noise_order=1).fit(u, y)
-    assert_array_equal(model.predict(u), model.predict_plant(u))
+    assert_allclose(model.predict(u), SVRNeuroFuzzyRegressor().fit(u, y).predict(u), atol=1e-9)
     assert rmse(model.predict(u, y=y), y) < 0.31
     later = np.where(np.arange(1500) >= 50, 9, y)
     assert_array_equal(model.predict(u, y=later)[:51], model.predict(u, y=y)[:51])

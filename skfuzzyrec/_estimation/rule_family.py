@@ -12,6 +12,7 @@ from .._jit import Ints
 from .._model.networks.spline import kernel_matrix
 from .._records.lags import Feedback
 from .._records.links import NO_LINKS, Links, find_links
+from .._records.overwriting import influential_columns
 from ..kernels import check_spacing
 from .family import Fit
 from .linear import Linear, fit_linear
@@ -21,7 +22,7 @@ from .one_step.noise_order import NoiseShape, add_noise
 from .one_step.samples import Progress, Samples
 from .one_step.support import DUAL_SOLVERS, covering_rows
 from .search.candidates import Candidate, Draw, Propose
-from .solver import LevenbergMarquardt, Stop
+from .solver import LevenbergMarquardt, Stop, minimize
 
 _TUNING_ROWS = 4000  # enough to choose spacings, a penalty and a noise order
 _MAX_SELECTION = 5000  # rows of the SVR's dense kernel matrix: 200 MB
@@ -66,8 +67,12 @@ class RuleFamily:
         objective, point, kept = rulebase.initial_weights(
             excerpt, linear, samples.X[support], design
         )
-        objective = rulebase.tune_spacing(add_noise(objective, point, noise), design)
-        point, n_steps = self._converge(samples.continued(objective, self.exact), progress)
+
+        def tuned(start: Objective) -> Objective:
+            return samples.continued(rulebase.tune_spacing(start, design), self.exact)
+
+        plain = objective.resumed(point)
+        point, n_steps = self._converge(tuned(add_noise(objective, point, noise)), progress)
 
         attributes = {
             "support_": samples.rows[support[kept]],
@@ -76,6 +81,12 @@ class RuleFamily:
             "_shares_": point.net.mean_shares(samples.X),
             "_links_": links,
         }
+        if point.noise.order and not chained:
+            # f is fitted beside g, so on its own it predicts worse than a network fitted alone.
+            attributes["_alone_net_"] = minimize(tuned(plain), self.max_iter, self.tol).net
+            attributes["_influential_"] = influential_columns(
+                point.net.values, excerpt.X, point.noise.reach
+            )
         return Fit(point.net, point.noise, linear.moments, attributes)
 
     def proposer(self, samples: Samples, linear: Linear, feedback: Feedback) -> Propose:

@@ -24,14 +24,21 @@ class Links(NamedTuple):
         column, _, gain, offset, _ = self.targets.T
         return (X[:, column.astype(np.int64)] - offset) / gain
 
-    def follows(self, X: Floats, Y: Floats | None = None) -> Bools:
-        """Tell for each row whether it follows the one before; so, if no column can show it."""
+    def follows(self, X: Floats, Y: Floats | None = None, influential: Bools = None) -> Bools:
+        """Tell for each row whether it follows the one before; so, if no column can show it.
+
+        A link may be broken if one of its columns is not `influential`, as long as another
+        link carries a new value over.
+        """
         follows = np.ones(len(X), dtype=bool)
         follows[0] = False
         if len(self.shifts):
-            _check(X, X, self.shifts, follows)
+            needed = np.ones(len(self.shifts), dtype=bool)
+            if influential is not None:
+                needed = influential[self.shifts[:, :2].astype(np.int64)].all(axis=1)
+            _check(X, X, self.shifts, needed, follows)
         if Y is not None and len(self.targets):
-            _check(X, Y, self.targets, follows)
+            _check(X, Y, self.targets, np.ones(len(self.targets), dtype=bool), follows)
         return follows
 
     def proven(self, X: Floats, follows: Bools) -> Bools:
@@ -50,15 +57,18 @@ NO_LINKS = Links(np.zeros((0, 5)), np.zeros((0, 5)))
 
 
 @compiled
-def _check(X: Floats, source: Floats, links: Floats, follows: Bools) -> None:
+def _check(X: Floats, source: Floats, links: Floats, needed: Bools, follows: Bools) -> None:
     for k in range(1, len(X)):
-        shown = False
+        shown = carried = broken = False
         for i in range(len(links)):
+            column, tolerance = int(links[i, 0]), links[i, 4]
             expected = links[i, 2] * source[k - 1, int(links[i, 1])] + links[i, 3]
-            miss = abs(X[k, int(links[i, 0])] - expected)
-            shown |= miss <= links[i, 4]
-            follows[k] &= not miss > links[i, 4]
-        follows[k] &= shown
+            miss = abs(X[k, column] - expected)
+            shown |= miss <= tolerance
+            carried |= miss <= tolerance and abs(X[k, column] - X[k - 1, column]) > tolerance
+            broken |= miss > tolerance
+            follows[k] &= not (needed[i] and miss > tolerance)
+        follows[k] &= carried if broken else shown
 
 
 @compiled

@@ -65,6 +65,8 @@ def _write_rules(model: Any) -> Section:
         rule_shares=model._shares_,
         target_links=model._links_.targets,
         column_links=model._links_.shifts,
+        row_alone_network=model._alone_net_ and write_network(model._alone_net_),
+        influential_features=model._influential_,
     )
 
 
@@ -76,6 +78,11 @@ def _read_rules(section: Section) -> Attributes:
     for own, n_sources in (links.targets, n_outputs), (links.shifts, n_features):
         need(((own[:, :2] >= 0) & (own[:, :2] < (n_features, n_sources))).all(), "links")
     need(len(links.targets) in (0, n_outputs), "links")
+    if section["row_alone_network"]:
+        fitted["_alone_net_"] = alone = read_network(section["row_alone_network"], n_features)
+        fitted["_influential_"] = mask = section["influential_features"]
+        need(len(alone.frame.y_scale) == n_outputs, "row_alone_network")
+        need(mask.shape == (n_features,) and mask.dtype == bool, "influential_features")
     return fitted | {"_links_": links, "_shares_": section.floats("rule_shares", net.n_rules)}
 
 
