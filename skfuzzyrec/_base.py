@@ -10,8 +10,10 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 
 from ._estimation.family import Family, Fit, ScaledFamily, Scaling
-from ._estimation.identification import Task, identify
+from ._estimation.identification import identify
 from ._estimation.one_step.samples import Progress, Samples
+from ._estimation.search.workers import Workers
+from ._estimation.task import Goal, Task
 from ._jit import Bools, Floats
 from ._model.model import Model
 from ._model.noise import Noise
@@ -114,7 +116,11 @@ class NetworkRegressor(RegressorMixin, Trainable):
         return Y[:, 0] if self._flat_ else Y
 
     def _identify(
-        self, task: Task, learn_scaling: Callable[[Floats], Scaling] | None, progress: Progress
+        self,
+        task: Task,
+        goal: Goal,
+        learn_scaling: Callable[[Floats], Scaling] | None,
+        progress: Progress,
     ) -> Model:
         """Return a record's dynamic model, and become its network: the hook of `NARXRegressor`.
 
@@ -122,12 +128,11 @@ class NetworkRegressor(RegressorMixin, Trainable):
         """
         self._validate_params()
         family = ScaledFamily(self._family(), learn_scaling) if learn_scaling else self._family()
-        model, fit, samples = identify(
-            family, task, check_random_state(self.random_state), progress
-        )
+        workers = Workers(check_random_state(self.random_state), goal.n_threads, progress)
+        model, fit, samples = identify(family, task, goal, workers)
         self._keep(learn_scaling(samples.X).inverse.fold_fit(fit) if learn_scaling else fit)
         self.n_features_in_, self.n_incomplete_ = samples.X.shape[1], len(task.Y) - len(samples.X)
-        self._y_labels_, self._flat_ = None, task.schema.flat and samples.Y.shape[1] == 1
+        self._y_labels_, self._flat_ = None, task.schema.flat and len(fit.net.frame.y_scale) == 1
         return model
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -112,3 +112,8 @@ def residual_tests(
                 now, fresh = _tamed(now), _tamed(fresh)
             tests.append(_correlate(kind, output, name, now, fresh, own))
     return tests
+
+
+def late_input_test(output: str, name: str, e: Floats, u: Floats, lags: Ints) -> CorrelationTest:
+    """Test residuals against an input at some long lags."""
+    return _correlate("input", output, f"e with {name}, later", _whitened(e), _whitened(u), lags)

@@ -1,18 +1,19 @@
 """Transformers from a record to its lagged features."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ._estimation.structure.selection import select_lags
 from ._jit import Floats
 from ._records.fill import drop_incomplete, moments
 from ._records.parsing import read_record
 from ._records.record import History, Record
 from ._records.schema import Schema
-from ._records.structure import learn_schema
+from ._records.structure import LagRequest, learn_schema
 from ._records.tables import Table, read_target
 from ._sklearn import fitting, input_names, one_of, read_columns
 
@@ -20,17 +21,26 @@ STRUCTURE = ("output", "output_lags", "input_lags", "delay", "group", "time")
 _GLIMPSE = 10_000  # rows: enough to show the features' sizes
 
 
+class Reading(NamedTuple):
+    """A training record as it was given."""
+
+    table: Table
+    record: Record
+    Y: Floats | None  # in the record's order
+    request: LagRequest
+
+
 class Lagged(BaseEstimator):
     """An estimator that reads records by the data convention."""
 
     _schema_: Schema
 
-    def _learn(self, X: Any, y: Any, **parameters: Any) -> tuple[Table, Record, Floats | None]:
-        """Learn the schema; return X, its record, and y in the record's order."""
+    def _learn(self, X: Any, y: Any, **parameters: Any) -> Reading:
+        """Learn the schema, but for the lags that are left on "auto"."""
         table = read_columns(self, X, reset=True)
         Y, y_labels, flat = (None, None, True) if y is None else read_target(y, table)
-        self._schema_, record = learn_schema(table, Y, y_labels, flat, **parameters)
-        return table, record, (None if Y is None else record.arranged(Y))
+        self._schema_, record, request = learn_schema(table, Y, y_labels, flat, **parameters)
+        return Reading(table, record, None if Y is None else record.arranged(Y), request)
 
     @property
     def output_lags_(self) -> dict[Any, list[int]]:
@@ -106,7 +116,9 @@ class _Embedding(TransformerMixin, Lagged):
 
     @fitting
     def _fit(self, X: Any, y: Any) -> Record:
-        record = self._learn(X, y, **self._structure())[1]
+        _, record, _, request = self._learn(X, y, **self._structure())
+        lags = select_lags(self._schema_, record, request, seasons=True).lags
+        self._schema_ = self._schema_._replace(lags=lags)
         first = max(record.starts[-1], len(record.signals) - self._schema_.lags.longest)
         self._history_ = History(record.signals[first:].copy())
         # An estimate needs all the rows; the inspection tools need only the features' sizes.

@@ -1,9 +1,11 @@
 """Any regressor as a dynamic model."""
 
 from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.multioutput import MultiOutputRegressor
@@ -13,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._base import NetworkRegressor, score_rows
 from ._embedding import STRUCTURE, Lagged
-from ._estimation.identification import Task, prepare
 from ._estimation.one_step.samples import Progress
+from ._estimation.structure.selection import select_lags
+from ._estimation.task import Goal, Task
 from ._jit import Floats
 from ._model.forecasting import forecast
 from ._model.model import Model
@@ -34,47 +37,63 @@ _MAX_HISTORY = 10_000  # rows kept for predicting a continuing record many steps
 
 
 class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
-    """A regressor as a dynamic model: k-step prediction, simulation and forecasting.
+    """A dynamic model of a plant: prediction, simulation and forecasting.
 
-    This package's two regressors are trained for the `horizon` that they will be used at.
-    Any other regressor or pipeline is fitted one step ahead and run recursively.
+    With no settings it finds the inputs that matter, their dead times, and the lags or hidden
+    states that the plant needs. Other libraries' regressors are fitted one step ahead and run
+    recursively.
 
     Parameters
     ----------
     estimator : regressor, default=None
-        The model of one step; `SVRNeuroFuzzyRegressor` if None. It is cloned.
-    horizon : int or None, default=1
-        How many steps ahead `predict` and `score` look. None is a free run.
+        The nonlinear map; `SVRNeuroFuzzyRegressor` if None. It is cloned.
+    horizon : "auto", int or None, default="auto"
+        How many steps ahead the model is trained for, and `predict` and `score` look. None is
+        a free run. "auto" is one model for every use: a plant model that runs free, with a
+        model of its disturbance. `predict` and `score` then look one step ahead.
     output : "auto", str, int or list of them, default="auto"
         The columns of X that hold the measured outputs, as in `NARXEmbedding`.
-    output_lags : int, sequence of int, dict or "auto", default=2
+    output_lags : int, sequence of int, dict or "auto", default="auto"
         ``n`` means lags 1 to n, and a sequence gives exact lags.
-    input_lags : int, sequence of int, dict or "auto", default=2
+    input_lags : int, sequence of int, dict or "auto", default="auto"
         ``n`` means lags `delay` to ``delay + n - 1`` of every other column, and a sequence
-        gives exact lags. A dict gives either for the columns that it names.
-    delay : int, dict or "auto", default=1
+        gives exact lags. A dict gives either for the columns that it names. With "auto", an
+        input that does not help gets none.
+    delay : int, dict or "auto", default="auto"
         The inputs' dead time in samples; 0 is direct feed-through.
+    n_states : "auto" or int, default="auto"
+        The hidden states, beside any `output_lags` that are given. "auto" is zero if those are
+        given, at a finite `horizon`, and for other libraries' regressors.
     group : str or int, default=None
         The column that names separate experiments.
     time : "auto", str, int or None, default="auto"
         Where time comes from: a DataFrame's index, this column, or row position alone.
+    clean : bool, default=True
+        Whether spikes, fill values and shutdowns are left out of the training record.
     n_candidates : "auto" or int, default="auto"
-        How many networks are tried for a horizon beyond one step. Fewer are faster.
+        How many nonlinear networks the search tries. Fewer are faster.
+    n_jobs : int or None, default=None
+        Threads for the search; -1 for all processors. The model does not depend on it.
     random_state : int, RandomState or None, default=None
-        Seeds that search, unless the estimator has a `random_state` of its own.
+        Seeds the search, unless the estimator has a `random_state` of its own.
 
     Attributes
     ----------
     estimator_ : regressor
-        The fitted model of one step.
+        The fitted map, from the lags and then the hidden states, to the outputs and then the
+        next hidden states. Of a model with several networks, it is the first.
     output_lags_, input_lags_ : dict
         The lags in use, by column label.
     delay_ : dict
         Each input's shortest lag, by column label.
+    n_states_ : int
+        The number of hidden states.
+    n_networks_ : int
+        The number of networks whose median is the model.
     warm_up_ : int
         The rows at the start of a run that its state is estimated from.
     outliers_ : ndarray of int
-        The positions of the training rows whose output was set aside as a sensor spike.
+        The positions of the training rows in which a sample was set aside as a fault.
     n_incomplete_ : int
         The number of training rows that lacked their output or some of their history.
 
@@ -83,16 +102,19 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
     >>> from skfuzzyrec import NARXRegressor
     >>> from skfuzzyrec.datasets import make_narendra
     >>> train, test = make_narendra(500, random_state=0), make_narendra(500, random_state=1)
-    >>> plant = NARXRegressor(output_lags=3, horizon=None, random_state=0)
-    >>> plant.fit(train.record, train.y).score(test.record, test.y) > 0.99
+    >>> plant = NARXRegressor(random_state=0).fit(train.record, train.y)
+    >>> plant.delay_
+    {'x1': 1}
+    >>> bool((plant.simulate(test.record) - test.y).std() < 0.1 * test.y.std())
     True
-    >>> plant.simulate(test.record).shape
-    (500,)
     """
 
     _parameter_constraints = {
         "estimator": [REGRESSOR, None],
-        "horizon": [count_from(1), None],
+        "horizon": [AUTO, count_from(1), None],
+        "n_states": [AUTO, count_from(0)],
+        "clean": ["boolean"],
+        "n_jobs": [Integral, None],
         "n_candidates": [AUTO, count_from(1)],
         "random_state": ["random_state"],
     }
@@ -101,14 +123,17 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         self,
         estimator: Any = None,
         *,
-        horizon: int | None = 1,
+        horizon: int | str | None = "auto",
         output: Any = "auto",
-        output_lags: Any = 2,
-        input_lags: Any = 2,
-        delay: Any = 1,
+        output_lags: Any = "auto",
+        input_lags: Any = "auto",
+        delay: Any = "auto",
+        n_states: int | str = "auto",
         group: Any = None,
         time: Any = "auto",
+        clean: bool = True,
         n_candidates: int | str = "auto",
+        n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
         self.estimator = estimator
@@ -117,9 +142,12 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         self.output_lags = output_lags
         self.input_lags = input_lags
         self.delay = delay
+        self.n_states = n_states
         self.group = group
         self.time = time
+        self.clean = clean
         self.n_candidates = n_candidates
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
     def set_params(self, **params: Any) -> Self:
@@ -150,24 +178,27 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         self
         """
         structure = {name: getattr(self, name) for name in STRUCTURE}
-        table, record, Y = self._learn(X, y, **structure, copies=False)
+        table, record, Y, request = self._learn(X, y, **structure, copies=False)
         weight = record.arranged(read_weights(sample_weight, table))
-        task = prepare(self._schema_, record, Y, weight, self.horizon, given(self.n_candidates))
-        self.outliers_ = np.flatnonzero(record.restored(task.spikes))
-        self.n_incomplete_ = int(np.count_nonzero(~task.complete))
+        task = Task.of(self._schema_, request, record, Y, weight, self.clean)
+        cleaned, task = task.spread_over(record), task if self.horizon == 1 else task.bridged()
         with self._training() as progress:
             self.estimator_, model = self._identify(task, sample_weight is not None, progress)
             if model.schema.units is not None:
-                extra = min((self.horizon or 1) - 1, _MAX_HISTORY)
-                last = len(task.record.starts) - 1
-                model = model._replace(history=model.history_of(task.record, last, extra))
-        self._model_ = model
+                extra = min((self._steps or 1) - 1, _MAX_HISTORY)
+                last = len(record.starts) - 1
+                model = model._replace(history=model.history_of(cleaned, last, extra))
+        self._model_, self._schema_ = model, model.schema
+        self.outliers_ = np.sort(record.arranged(np.arange(len(weight)))[task.rows[task.faults]])
+        self.n_incomplete_ = (
+            task.with_lags(model.schema.lags).count_incomplete() + len(weight) - len(task.rows)
+        )
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
         """Predict every row `horizon` steps ahead.
 
-        Each run's first max-lag rows are its warm-up: they get a causal one-step estimate.
+        Each run's first `warm_up_` rows are its warm-up: they get a causal one-step estimate.
 
         Parameters
         ----------
@@ -203,7 +234,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         table, record = self._read(X)
         outputs = record.restored(record.signals[:, self._schema_.outputs])
         Y = outputs if y is None else read_target(y, table)[0]
-        ready = record.restored(judged(self._model_, record, self.horizon and 1, measured=False))
+        ready = record.restored(judged(self._model_, record, self._steps and 1, measured=False))
         rows, weight = ready & ~np.isnan(Y).any(axis=1), read_weights(sample_weight, table)
         return score_rows(Y, self._ahead(record), weight, rows)
 
@@ -257,22 +288,48 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         """The rows at the start of a run that its state is estimated from."""
         return self._model_.warm_up
 
+    @property
+    def n_states_(self) -> int:
+        """The number of hidden states."""
+        return sum(member.predictor.n_hidden for member in self._model_.members)
+
+    @property
+    def n_networks_(self) -> int:
+        """The number of networks whose median is the model."""
+        return len(self._model_.members)
+
+    @property
+    def _steps(self) -> int | None:
+        """How far ahead `predict` looks."""
+        return 1 if isinstance(self.horizon, str) else self.horizon
+
     def _identify(self, task: Task, weighted: bool, progress: Progress) -> tuple[Any, Model]:
         """Return the fitted estimator, and the model that it gives."""
         estimator = SVRNeuroFuzzyRegressor() if self.estimator is None else clone(self.estimator)
         *before, last = steps_of(estimator)
+        auto, n_threads = isinstance(self.horizon, str), effective_n_jobs(self.n_jobs or 1)
+        goal = Goal(
+            given(self.horizon), auto, given(self.n_states), given(self.n_candidates), n_threads
+        )
         if isinstance(last, NetworkRegressor):
             if last.random_state is None:
                 last.set_params(random_state=self.random_state)
             if are_linear(before):
                 scaling = partial(learn_scaling, before) if before else None
-                return estimator, last._identify(task, scaling, progress)
-            if task.horizon != 1:
+                return estimator, last._identify(task, goal, scaling, progress)
+            if self._steps != 1:
                 raise ValueError(
                     f"Training for horizon={self.horizon} cannot see through {before}: only "
                     "linear scalers may stand before the network. Drop the others, or pass "
                     "horizon=1."
                 )
+        if goal.n_states:
+            raise ValueError(
+                f"n_states={goal.n_states} needs one of this package's regressors, with nothing "
+                "but linear scalers before it."
+            )
+        if self._steps != 1:
+            task.schema.check_feedback()
         return _fit_foreign(estimator, task, weighted)
 
     def _read(self, X: Any) -> tuple[Table, Record]:
@@ -281,12 +338,12 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
 
     def _ahead(self, record: Record) -> Floats:
         schema = self._schema_
-        if schema.units is None and self.horizon == 1:
+        if schema.units is None and self._steps == 1:
             features = schema.lags.table(record.signals, record.starts)
             filled = self._model_.members[0].moments.fill(features)
             return record.restored(self.estimator_.predict(filled))
         schema.check_feedback()
-        return reported(schema, record.restored(ahead(self._model_, record, self.horizon)))
+        return reported(schema, record.restored(ahead(self._model_, record, self._steps)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -298,7 +355,9 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
 
 def _fit_foreign(estimator: Any, task: Task, weighted: bool) -> tuple[Any, Model]:
     """Fit any regressor or pipeline one step ahead, on the complete rows."""
-    X, Y, weight = (values[task.complete] for values in (task.table, task.Y, task.weight))
+    task = task.with_lags(select_lags(task.schema, task.record, task.request, seasons=True).lags)
+    samples = task.samples()
+    X, Y, weight = samples.X, samples.Y, task.weight[samples.rows]
     last, prefix = estimator, ""
     while isinstance(last, Pipeline):
         prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]

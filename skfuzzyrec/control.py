@@ -10,6 +10,7 @@ from ._jit import Floats
 from ._model.equilibrium import equilibrium, nearest_rest
 from ._model.forecasting import end_of
 from ._model.linearization import linearized
+from ._model.median import median, middle
 from ._model.model import Model
 from ._records.schema import Schema
 from ._view import view_of
@@ -62,12 +63,13 @@ def jacobian(model: Any, X: ArrayLike) -> Floats:
     array([[[3.]]])
     """
     view = view_of(model)
-    total = 0.0
+    values, slopes, spread = [], [], np.eye(len(view.features))
     for index, part in enumerate(view.parts):
-        own = part.net.gradients(view.rows(X, index))
-        own = own[:, : own.shape[1] - len(part.outputs) + len(view.outputs)]  # not the states
-        total = total + own @ np.eye(len(view.features))[view.places(index)]
-    return np.asarray(total) / len(view.parts)
+        rows = view.rows(X, index)
+        outputs = slice(len(view.outputs) if len(part.outputs) > len(view.outputs) else None)
+        slopes.append(part.net.gradients(rows)[:, outputs] @ spread[view.places(index)])
+        values.append(part.net.values(rows)[:, outputs])
+    return np.take_along_axis(np.array(slopes), middle(np.array(values))[None, ..., None], 0)[0]
 
 
 def steady_state(model: Any, inputs: ArrayLike | dict[Any, Any] = ()) -> SteadyState:
@@ -105,7 +107,7 @@ def steady_state(model: Any, inputs: ArrayLike | dict[Any, Any] = ()) -> SteadyS
     outputs, stable = np.full((len(levels), n), np.nan), np.zeros(len(levels), dtype=bool)
     for i, u in enumerate(levels):
         if rests := _equilibria(dynamic, u):
-            outputs[i] = np.mean([rest[:n] for rest in rests], axis=0)
+            outputs[i] = median([rest[:n] for rest in rests])
             stable[i] = (
                 np.abs(np.linalg.eigvals(linearized(dynamic, u, rests).A)).max(initial=0) < 1
             )
@@ -203,7 +205,9 @@ def _levels(schema: Schema, values: Any, signals: np.ndarray, role: str) -> Floa
     labels = [schema.labels[s] for s in signals]
     if not labels:
         return np.zeros((1, 0))
-    if isinstance(values, dict) or hasattr(values, "columns"):
+    # A Series is one point by label, unless it lists the values of a plant's only signal.
+    is_point = hasattr(values, "keys") and (len(labels) > 1 or labels[0] in values)
+    if isinstance(values, dict) or hasattr(values, "columns") or (is_point and schema.library):
         if missing := [label for label in labels if label not in values]:
             raise ValueError(f"The {role} lack {missing}.")
         values = np.column_stack(

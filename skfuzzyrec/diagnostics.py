@@ -1,15 +1,17 @@
 """One report on whether a fitted model can be trusted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._correlation import CorrelationTest, residual_tests
+from ._correlation import CorrelationTest, late_input_test, residual_tests
 from ._estimation.linear import fit_linear
 from ._estimation.starts import linear_network
+from ._estimation.structure.dead_times import Scan
+from ._estimation.structure.feedback import find_feedback
 from ._jit import Floats
 from ._model.member import Member
 from ._model.model import Model
@@ -24,11 +26,15 @@ from ._view import View, view_of
 __all__ = ["CorrelationTest", "ValidationReport", "validate"]
 
 _FAULTS = {
-    "whiteness": "The residuals are not white: try more output lags or a noise model.\n"
-    "In a model trained for a free run, this is usual and harmless.",
+    "whiteness": "The residuals are not white: try more output lags or a noise model.",
     "input": "The residuals still depend on an input: try more input lags or another delay.",
     "nonlinearity": "The residuals show a nonlinear effect that the model misses.",
 }
+_FEEDBACK = (
+    "Feedback was found: the outputs move {}. A disturbance then shows in a free run\n"
+    "even of the true plant, so judge the model by its shorter horizons."
+)
+_SCANNED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,8 @@ class ValidationReport:
         The one-step errors; NaN where there are none.
     tests : list of CorrelationTest
         The tests on them.
+    feedback : list of str
+        The inputs that react to the outputs, as a controller's do.
 
     Examples
     --------
@@ -66,6 +74,7 @@ class ValidationReport:
     linear_rmse: Floats
     residuals: Floats
     tests: list[CorrelationTest]
+    feedback: list[str] = field(default_factory=list)
 
     @property
     def failed(self) -> list[CorrelationTest]:
@@ -89,6 +98,8 @@ class ValidationReport:
                     lines.append(f"{output}: no skill over {rival}.")
                 else:
                     lines.append(f"{output}: better than {rival} {self._at(wins)}.")
+        if self.feedback:
+            lines.append(_FEEDBACK.format(", ".join(self.feedback)))
         kinds = {test.kind for test in self.failed}
         lines += [text for kind, text in _FAULTS.items() if kind in kinds]
         return "\n".join(lines if kinds else [*lines, "The residuals show no fault."])
@@ -216,9 +227,35 @@ def validate(
         view.outputs, Y, residuals, inputs, record.starts, n_lags, min(1, schema.lags.lag.min())
     )
     ours, held, linear = np.moveaxis(np.reshape(errors, (len(kept), 3, Y.shape[1])), 1, 0)
-    return ValidationReport(
-        view.outputs, kept, ours, held, linear, record.restored(residuals), tests
-    )
+    tests += _late_tests(dynamic, record, residuals, view.outputs, n_lags)
+    reactions = find_feedback(record.holding(schema.inputs), schema.used_inputs, schema.outputs)
+    feedback = [str(schema.labels[s]) for s, reaction in reactions.items() if reaction.strong]
+    residuals = record.restored(residuals)
+    return ValidationReport(view.outputs, kept, ours, held, linear, residuals, tests, feedback)
+
+
+def _late_tests(
+    model: Model, record: Record, residuals: Floats, names: list[str], n_lags: int
+) -> list[CorrelationTest]:
+    """Test the residuals around any longer dead time at which they still depend on an input."""
+    schema, tests = model.schema, []
+    for name, e in zip(names, residuals.T, strict=True):
+        signals = np.column_stack([e, record.signals[:, schema.inputs]])
+        own, output = (
+            Record(signals, record.starts).excerpt(_SCANNED_ROWS, 2),
+            np.zeros(1, np.int64),
+        )
+        if not Scan.is_possible(own, output) or not np.nanstd(e) > 1e-9 * model.spread.min():
+            continue
+        scan = Scan(own, output, Scan.limit_of(own))
+        for s, found in scan.significant(dict.fromkeys(range(1, signals.shape[1]), 1)).items():
+            if found.best > n_lags:
+                label, lags = (
+                    str(schema.labels[schema.inputs[s - 1]]),
+                    found.best + np.arange(n_lags) - 1,
+                )
+                tests.append(late_input_test(name, label, e, signals[:, s], lags[lags < len(e)]))
+    return tests
 
 
 def _validate_rows(view: View, X: Any, y: Any, n_lags: int) -> ValidationReport:

@@ -42,6 +42,8 @@ class RuleBase:
         The premise variables' means and standard deviations in training.
     floor : float
         The total strength below which the default rule comes in.
+    member, n_members : int
+        Which rule base this is, of those whose median is the model.
 
     Examples
     --------
@@ -65,6 +67,8 @@ class RuleBase:
     means: Floats
     spreads: Floats
     floor: float = FLOOR
+    member: int = 0
+    n_members: int = 1
 
     def to_frame(self) -> Any:
         """Return a pandas table with a row for each rule.
@@ -99,6 +103,10 @@ class RuleBase:
         )
         told = np.flatnonzero(sway >= min(0.1, sway.max(initial=0))).tolist()
         lines = []
+        if self.n_members > 1:
+            lines.append(
+                f"This is rule base {self.member + 1} of {self.n_members}; the model is their median."
+            )
         for i, center in enumerate(self.centers):
             lines.append(f"Rule {i + 1} ({self.shares[i]:.0%} of the data)")
             lines += [
@@ -146,7 +154,7 @@ def extract_rules(model: Any, X: ArrayLike | None = None, member: int = 0) -> Ru
     X : array-like or DataFrame, default=None
         The data to measure the rules' shares on; the training data if None.
     member : int, default=0
-        Which rule base, of a model that is the mean of several.
+        Which rule base, of a model that is the median of several.
 
     Returns
     -------
@@ -173,7 +181,10 @@ def extract_rules(model: Any, X: ArrayLike | None = None, member: int = 0) -> Ru
     )
     coefs = local[:, :, 1:] @ net.frame.mixing[:, : net.n_linear].T
     intercepts = net.frame.y_center + local[:, :, 0] - coefs @ net.frame.center
-    shares = view.regressor._shares_ if X is None else net.mean_shares(view.rows(X, member))
+    if X is not None:
+        shares = net.mean_shares(view.rows(X, member))
+    else:
+        shares = view.dynamic().members[member].shares if member else view.regressor._shares_
     order = np.append(np.argsort(-shares, kind="stable"), net.n_rules)
 
     weights, centers, spacings = net.premises()
@@ -195,6 +206,8 @@ def extract_rules(model: Any, X: ArrayLike | None = None, member: int = 0) -> Ru
         np.append(shares, max(1 - shares.sum(), 0))[order],
         mean @ weights,
         np.sqrt(np.diag(weights.T @ covariance @ weights)),
+        member=member,
+        n_members=len(view.parts),
     )
 
 
@@ -232,7 +245,7 @@ def rule_coverage(model: Any, X: ArrayLike) -> Floats:
             net.strengths(rows[part]).max(axis=1, initial=0) for part in blocks(*rows.shape)
         ]
         coverage.append(np.concatenate(strongest))
-    return np.mean(coverage, axis=0)
+    return np.median(coverage, axis=0)
 
 
 def _rules_of(view: View, member: int) -> Rules:

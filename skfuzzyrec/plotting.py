@@ -284,7 +284,7 @@ class MembershipDisplay(_Display):
     >>> from skfuzzyrec import NARXRegressor
     >>> from skfuzzyrec.datasets import make_chan
     >>> from skfuzzyrec.plotting import MembershipDisplay
-    >>> plant = NARXRegressor().fit(make_chan(random_state=0).record)
+    >>> plant = NARXRegressor(output_lags=2).fit(make_chan(random_state=0).record)
     >>> len(MembershipDisplay.from_estimator(plant).ax_)
     2
     """

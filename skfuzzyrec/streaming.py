@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ._estimation.one_step import online
 from ._jit import Floats, Ints
+from ._model.median import median
 from ._model.stepper import INFINITE, Memory, Ports, Stepper
 from ._records.record import History, Record
 from ._records.tables import Table
@@ -90,8 +91,8 @@ class Stream:
     @property
     def prediction(self) -> Any:
         """The prediction of the sample that `step` will be given next."""
-        mean = sum(stepper.memory.predicted for stepper in self._steppers) / len(self._steppers)
-        return np.asarray(mean).item() if self._model.schema.flat else mean
+        predicted = median([stepper.memory.predicted.copy() for stepper in self._steppers])
+        return predicted.item() if self._model.schema.flat else predicted
 
     def _bind(self, memories: list[Memory | None]) -> None:
         """Set up the views and compiled calls, which are not pickled."""

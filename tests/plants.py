@@ -1,7 +1,15 @@
 """Small generated plants, and plain versions of the compiled code to check it against."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
+
+from skfuzzyrec import NARXRegressor
+
+# The plain NARX model, which fits in milliseconds.
+narx = partial(NARXRegressor, output_lags=2, input_lags=2, delay=1, horizon=1)
 
 
 def rmse(a, b):
@@ -27,6 +35,35 @@ def mixer(n=500, seed=0, noise=0.01):
         y[k, 0] = 0.6 * y[k - 1, 0] + 0.3 * y[k - 1, 1] + np.tanh(2 * u[k - 1, 0])
         y[k, 1] = 0.5 * y[k - 1, 1] - 0.2 * y[k - 1, 0] + u[k - 1, 1] ** 2
     return pd.DataFrame(np.c_[u, y + noise * rng.normal(size=(n, 2))], columns=["a", "b", "p", "q"])
+
+
+def lagging(u, time_constant):
+    pole = np.exp(-1 / time_constant)
+    return lfilter([1 - pole], [1, -pole], u - u[0]) + u[0]
+
+
+def delayed(u, n):
+    return np.r_[np.full(n, u[0]), u[: len(u) - n]]
+
+
+def heater(n=4000, seed=0, dead_times=(5, 18)):
+    """A steam heater with a lagging sensor. Returns the record and the output without noise."""
+    rng = np.random.default_rng(seed)
+    steam, feed = (
+        np.repeat(rng.uniform(*span, n), rng.integers(50, 71, n))[:n]
+        for span in ((20, 80), (8, 14))
+    )
+    heat = 9 * np.sqrt(delayed(steam, dead_times[0])) - 3 * delayed(feed, dead_times[1])
+    clean = lagging(lagging(heat, 15) + 50, 4)
+    return pd.DataFrame({"steam": steam, "feed": feed, "y": clean + rng.normal(0, 0.15, n)}), clean
+
+
+def wiener(n=600, seed=0, noise=0.01):
+    """A resonance behind a rectifier, whose sign the output's lags do not show."""
+    rng = np.random.default_rng(seed)
+    u = np.repeat(rng.uniform(-1, 1, n), rng.integers(2, 8, n))[:n]
+    y = np.hypot(lfilter([0, 0.2], [1, -1.5, 0.7], u), 0.2)
+    return pd.DataFrame({"u": u, "y": y + noise * rng.normal(size=n)})
 
 
 def plain_bspline(x, spacing):

@@ -6,9 +6,10 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas import offsets
+from plants import narx
 from sklearn.linear_model import LinearRegression
 
-from skfuzzyrec import NARXEmbedding, NARXRegressor, load, save
+from skfuzzyrec import NARXEmbedding, load, save
 
 HOLIDAYS = ["2026-01-06", "2026-01-20", "2026-02-04", "2026-02-17", "2026-02-18", "2026-03-03"]
 
@@ -61,7 +62,7 @@ def bare(index):
 
 
 def fitted(X, **options):
-    model = NARXRegressor(LinearRegression(), output_lags=1, input_lags=1, delay=1, horizon=1)
+    model = narx(LinearRegression(), output_lags=1, input_lags=1, delay=1, horizon=1)
     return model.set_params(**options).fit(X, X["y"])
 
 
@@ -111,7 +112,7 @@ def test_dates_as_objects_and_in_a_column():
 def test_a_saved_model_keeps_its_calendar(name, tmp_path):
     X = ramp(STATED[name])
     save(NARXEmbedding(output_lags=1).fit(X.iloc[:30]), tmp_path / "model.skfr")
-    clock = load(tmp_path / "model.skfr")._layout_.clock
+    clock = load(tmp_path / "model.skfr")._schema_.clock
     assert list(clock.following(15)) == list(X.index[30:])
 
 

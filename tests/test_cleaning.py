@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from plants import rmse, tank
+from plants import narx, rmse, tank
 from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression
 
-from skfuzzyrec import NARXRegressor
 from skfuzzyrec._records.cleaning import bridge_inputs, find_faults
 from skfuzzyrec._records.excursions import bulk_range
 
@@ -317,7 +316,7 @@ def test_each_output_is_judged_on_its_own():
 @pytest.mark.parametrize("name", ["three fill values", "ten zeros", "an input's fill values"])
 def test_a_fit_gives_the_clean_result_and_lists_the_rows(name):
     (dirty, wrong), sound = spoilt(name), heater(np.random.default_rng(0))
-    model = NARXRegressor(LinearRegression(), output_lags=2, input_lags=20, delay=1, horizon=1)
+    model = narx(LinearRegression(), output_lags=2, input_lags=20, delay=1, horizon=1)
     clean = rmse(model.fit(sound, sound[:, -1]).simulate(sound), sound[:, -1])
     assert rmse(model.fit(dirty, dirty[:, -1]).simulate(sound), sound[:, -1]) < 1.1 * clean
     assert_array_equal(model.outliers_, np.flatnonzero(wrong.any(axis=1)))
@@ -346,5 +345,5 @@ def test_a_rough_input_is_bridged_only_where_it_holds_a_level():
 def test_training_for_a_free_run_keeps_the_rows_behind_a_bridge():
     X = tank(300).assign(pump=np.sin(np.arange(300) / 20))
     X.loc[10::10, "pump"] = np.nan
-    model = NARXRegressor(LinearRegression(), output_lags=2, input_lags=2, delay=1, horizon=None)
+    model = narx(LinearRegression(), output_lags=2, input_lags=2, delay=1, horizon=None)
     assert model.fit(X, X.level).n_incomplete_ == 2

@@ -5,14 +5,14 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
-from plants import tank
+from plants import narx, tank
 from sklearn.linear_model import LinearRegression
 
-from skfuzzyrec import NARXEmbedding, NARXRegressor, SVRNeuroFuzzyRegressor
+from skfuzzyrec import NARXEmbedding, SVRNeuroFuzzyRegressor
 
 LAGS = {"output_lags": 1, "input_lags": 1, "delay": 1}
 MODELS = {
-    "wrapper": lambda: NARXRegressor(LinearRegression(), **LAGS, horizon=1),
+    "wrapper": lambda: narx(LinearRegression(), **LAGS, horizon=1),
     "embedding": lambda: NARXEmbedding(**LAGS),
     "bare": SVRNeuroFuzzyRegressor,
 }

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from plants import mixer, plain_kernel, rmse, tank
+from plants import mixer, narx, plain_kernel, rmse, tank
 from scipy import signal
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
@@ -17,7 +17,6 @@ from skfuzzyrec import (
     AdaptiveSlopeMLPRegressor,
     LagEmbedding,
     NARXEmbedding,
-    NARXRegressor,
     SVRNeuroFuzzyRegressor,
 )
 from skfuzzyrec.control import jacobian, linearize, steady_state
@@ -30,9 +29,9 @@ WRAPPINGS = {
     "pipeline": lambda r: make_pipeline(NARXEmbedding(), r),
     "lags": lambda r: make_pipeline(LagEmbedding({"level": 2, "pump": 2}), r),
     "scaled": lambda r: make_pipeline(MinMaxScaler(), NARXEmbedding(), StandardScaler(), r),
-    "wrapped": NARXRegressor,
-    "wrapped pipeline": lambda r: NARXRegressor(make_pipeline(RobustScaler(), r)),
-    "scaled wrapper": lambda r: make_pipeline(StandardScaler(), NARXRegressor(r)),
+    "wrapped": narx,
+    "wrapped pipeline": lambda r: narx(make_pipeline(RobustScaler(), r)),
+    "scaled wrapper": lambda r: make_pipeline(StandardScaler(), narx(r)),
 }
 wrappings = pytest.mark.parametrize("wrap", WRAPPINGS.values(), ids=WRAPPINGS)
 
@@ -65,7 +64,7 @@ def test_rules_are_in_the_users_names_and_units(wrap, consequent):
 @pytest.mark.parametrize("seed", range(3))
 def test_rules_trained_for_a_free_run_reproduce_predict_plant_even_far_away(seed):
     train = mixer(300)
-    plant = NARXRegressor(
+    plant = narx(
         SVRNeuroFuzzyRegressor(max_rules=5), horizon=None, n_candidates=4, random_state=seed
     )
     plant.fit(train, train[["p", "q"]])
@@ -122,7 +121,7 @@ def test_the_steady_state_curve_is_the_tanks(wrap, regressor):
 def test_linearisation_against_a_small_step(regressor, input_lags):
     train = mixer().set_axis(pd.date_range("2024", periods=500, freq="5s"))
     for estimator in regressor, make_pipeline(PolynomialFeatures(), LinearRegression()):
-        plant = NARXRegressor(estimator, input_lags=input_lags).fit(train, train[["p", "q"]])
+        plant = narx(estimator, input_lags=input_lags).fit(train, train[["p", "q"]])
         u, step = np.array([0.2, 0.4]), np.outer(np.arange(30) >= 5, [1e-6, -2e-6])
         y = steady_state(plant, [u]).outputs[0]
         record = pd.DataFrame(np.c_[u + step, np.tile(y, (30, 1))], columns=train.columns)
@@ -134,7 +133,7 @@ def test_linearisation_against_a_small_step(regressor, input_lags):
 def test_an_integrator_has_no_steady_state():
     u = np.random.default_rng(0).normal(size=100)
     record = np.c_[u, np.r_[0, np.cumsum(u[:-1])]]
-    plant = NARXRegressor(output_lags=1, input_lags=1).fit(record, record[:, 1])
+    plant = narx(output_lags=1, input_lags=1).fit(record, record[:, 1])
     assert np.isnan(steady_state(plant, [1.0]).outputs).all()
     assert_allclose(np.linalg.eigvals(linearize(plant, 0.0, 3.0).A).max(), 1)
 
@@ -154,7 +153,7 @@ def test_a_stream_equals_the_batch_and_survives_pickling(wrap, regressor):
 
 
 def test_a_bad_sample_leaves_the_stream_as_it_was():
-    stream = Stream(plant := NARXRegressor().fit(X, X.level), history=X[:10])
+    stream = Stream(plant := narx().fit(X, X.level), history=X[:10])
     for bad, cause in (
         (np.array([1, np.inf]), "infinity"),
         ([1.0], "2 columns"),
@@ -166,7 +165,7 @@ def test_a_bad_sample_leaves_the_stream_as_it_was():
 
 
 def test_the_mlp_adapts_in_a_stream_as_in_partial_fit():
-    plant = NARXRegressor(AdaptiveSlopeMLPRegressor(random_state=0)).fit(X, X.level)
+    plant = narx(AdaptiveSlopeMLPRegressor(random_state=0)).fit(X, X.level)
     drifted = tank(1500, seed=1).assign(pump=lambda X: X.pump + 0.5)
     before, stream = plant.predict(drifted), Stream(plant, adapt=True)
     streamed = np.array([stream.step(sample) for sample in drifted.to_numpy()])[1:-1]

@@ -4,10 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from plants import tank
+from plants import narx, tank
 from sklearn.linear_model import LinearRegression
-
-from skfuzzyrec import NARXRegressor
 
 COPIES = {
     "itself": lambda y: y,
@@ -23,7 +21,7 @@ COPIES = {
 
 
 def fit(X, delay, **options):
-    model = NARXRegressor(LinearRegression(), output_lags=1, input_lags=1, delay=delay, horizon=1)
+    model = narx(LinearRegression(), output_lags=1, input_lags=1, delay=delay, horizon=1)
     return model.set_params(**options).fit(X, X.iloc[:, 1])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from plants import tank
+from plants import narx, tank
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVR
 
@@ -29,7 +29,7 @@ X = tank(120).set_axis(pd.date_range("2024", periods=120, freq="min", tz="Europe
 
 @pytest.fixture
 def path(tmp_path):
-    save(NARXRegressor().fit(X, X.level), tmp_path / "plant.skfr")
+    save(narx().fit(X, X.level), tmp_path / "plant.skfr")
     return tmp_path / "plant.skfr"
 
 
@@ -41,7 +41,7 @@ def test_round_trips_are_exact(regressor, path):
         regressor,
         make_pipeline(embedding, regressor),
         make_pipeline(LagEmbedding(), regressor),
-        NARXRegressor(regressor, horizon=3, n_candidates=1, random_state=np.random.RandomState(0)),
+        narx(regressor, horizon=3, n_candidates=1, random_state=np.random.RandomState(0)),
     ):
         expected = model.fit(X[:100], X.level[:100]).predict(X[100:])
         save(model, path)
@@ -146,12 +146,12 @@ def test_a_huge_file_is_refused_unread(path):
 def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
     before = path.read_bytes()
     with pytest.raises(TypeError, match="cannot hold a SVR"):
-        save(NARXRegressor(SVR()), path)
+        save(narx(SVR()), path)
 
     def full(_):
         raise OSError("disk full")
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="disk full"):
-        save(NARXRegressor(), path)
+        save(narx(), path)
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from plants import tank
+from plants import narx, tank
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -16,7 +16,6 @@ from sklearn.pipeline import make_pipeline
 from skfuzzyrec import (
     AdaptiveSlopeMLPRegressor,
     NARXEmbedding,
-    NARXRegressor,
     SVRNeuroFuzzyRegressor,
     load,
     save,
@@ -35,9 +34,7 @@ seeds = st.integers(0, 10**6)
 @functools.cache
 def fitted(which, output_lags, delay):
     X = tank(200, noise=0.05)
-    return NARXRegressor([*OURS, Ridge()][which], output_lags=output_lags, delay=delay).fit(
-        X, X.level
-    )
+    return narx([*OURS, Ridge()][which], output_lags=output_lags, delay=delay).fit(X, X.level)
 
 
 def plants(last=2):
@@ -77,7 +74,7 @@ def test_nor_does_it_in_a_pipeline(regressor, X, row):
 def test_units_do_not_matter(horizon, regressor, column, units, seed):
     X, (gain, offset) = tank(200, seed, 0.03), units
     other = X.assign(**{column: gain * X[column] + offset})
-    plant = NARXRegressor(regressor, horizon=horizon, n_candidates=4)
+    plant = narx(regressor, horizon=horizon, n_candidates=4)
     expected, actual = (plant.fit(own, own.level).predict(own) for own in (X, other))
     assert_allclose((actual - offset) / gain if column == "level" else actual, expected, atol=1e-5)
 

@@ -110,7 +110,7 @@ def test_the_row_alone_network_is_saved_and_checked(case, tmp_path):
     save(model, path)
     loaded = load(path)
     assert_array_equal(loaded.predict(X), model.predict(X))
-    loaded._alone_net_ = loaded._alone_net_._replace(theta=np.zeros(1))
-    save(loaded, path)
-    with pytest.raises(ValueError, match="rules do not fit"):
-        load(path)
+    loaded._influential_ = loaded._influential_[1:]
+    with pytest.raises(ValueError, match="would not load again.*do not fit"):
+        save(loaded, path)
+    assert_array_equal(load(path).predict(X), model.predict(X))

@@ -9,14 +9,14 @@ from pathlib import Path
 import joblib
 import pytest
 from numpy.testing import assert_array_equal
-from plants import tank
+from plants import narx, tank
 from sklearn.callback import ProgressBar
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import skfuzzyrec
-from skfuzzyrec import NARXEmbedding, NARXRegressor
+from skfuzzyrec import NARXEmbedding
 
 X = tank(200)
 
@@ -48,7 +48,7 @@ def test_callbacks_follow_a_fit_and_can_cut_it_short(regressor):
     features, before = NARXEmbedding().fit_transform(X, X.level), threadpool_info()
     for model, rows in (
         (regressor, features),
-        (NARXRegressor(regressor, horizon=None, n_candidates=4), X),
+        (narx(regressor, horizon=None, n_candidates=4), X),
     ):
         whole, cut = Log(), Log(stop=True)
         for log in whole, cut:
@@ -61,7 +61,7 @@ def test_callbacks_follow_a_fit_and_can_cut_it_short(regressor):
 
 
 def test_the_progress_bar_shows_under_a_search(regressor, capsys):
-    search = GridSearchCV(NARXRegressor(regressor), {"delay": [1, 2]}, cv=2)
+    search = GridSearchCV(narx(regressor), {"delay": [1, 2]}, cv=2)
     search.set_callbacks(ProgressBar()).fit(X, X.level)
     assert "100%" in capsys.readouterr().out
 

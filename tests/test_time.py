@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from plants import tank
+from plants import narx, tank
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import (
@@ -19,7 +19,7 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import make_pipeline
 
-from skfuzzyrec import LagEmbedding, NARXEmbedding, NARXRegressor
+from skfuzzyrec import LagEmbedding, NARXEmbedding
 from skfuzzyrec.control import linearize
 
 
@@ -39,7 +39,7 @@ def pairs(request):
     def pairs(X, y, lags=1, **options):
         if request.param == "wrapper":
             return (
-                NARXRegressor(Recorder(), output_lags=lags, input_lags=lags, **options)
+                narx(Recorder(), output_lags=lags, input_lags=lags, **options)
                 .fit(X, y)
                 .estimator_.rows_
             )
@@ -79,7 +79,7 @@ def test_lags_never_cross_runs(pairs, X, group):
 
 def test_nor_do_they_inside_cross_validation():
     X = pd.DataFrame({"y": np.r_[1:16, 101:116], "run": np.repeat([0, 1], 15)})
-    model = NARXRegressor(Recorder(), output_lags=1, group="run")
+    model = narx(Recorder(), output_lags=1, group="run")
     for fitted in cross_validate(model, X, X.y, cv=KFold(5), return_estimator=True)["estimator"]:
         assert_array_equal(np.diff(fitted.estimator_.rows_), 1)
 
@@ -209,7 +209,7 @@ def test_the_row_numbers_of_interleaved_groups_are_no_rate():
 @pytest.mark.parametrize(("freq", "seconds"), [("15min", 900), ("D", 86_400), ("Y", 31_557_600)])
 def test_the_step_of_periods_is_in_seconds(freq, seconds):
     X = tank(60).set_axis(periods(freq, 60))
-    model = NARXRegressor(output_lags=1, input_lags=1, delay=1, horizon=1).fit(X, X.level)
+    model = narx(output_lags=1, input_lags=1, delay=1, horizon=1).fit(X, X.level)
     assert linearize(model, [1.0]).dt == seconds
 
 
@@ -264,17 +264,17 @@ def test_y_is_never_paired_by_position_against_its_index(pairs, regressor):
 @pytest.mark.parametrize("copy", [lambda y: y, lambda y: 1.8 * y + 32])
 def test_the_output_at_lag_zero_is_refused_by_name(copy):
     X = tank(50).assign(gauge=lambda X: copy(X.level))
-    for model in NARXEmbedding(delay=0), NARXRegressor(delay=0), LagEmbedding({"gauge": [0, 1]}):
+    for model in NARXEmbedding(delay=0), narx(delay=0), LagEmbedding({"gauge": [0, 1]}):
         with pytest.raises(ValueError, match="'gauge'.*leak"):
             model.fit(X, X.level)
     for model in (
         NARXEmbedding(output_lags=[0, 1]),
-        NARXRegressor(output_lags=[0]),
+        narx(output_lags=[0]),
         LagEmbedding([0]),
     ):
         with pytest.raises(ValueError, match="'level'.*leak"):
             model.fit(X[["pump", "level"]], X.level)
-    assert NARXRegressor(LinearRegression()).fit(X, X.level).input_lags_["gauge"] == []
+    assert narx(LinearRegression()).fit(X, X.level).input_lags_["gauge"] == []
 
 
 def test_a_record_without_its_output_is_told_how():
@@ -329,7 +329,7 @@ def test_a_search_finds_the_dead_time(regressor, scoring, as_array, wrapped):
     X = pd.DataFrame({"u": rng.normal(size=300), "y": 0.05 * rng.normal(size=300)})
     for k in range(4, 300):
         X.loc[k, "y"] += 0.5 * X.y[k - 1] + np.tanh(X.u[k - 4])
-    model, name = NARXRegressor(regressor, input_lags=1), "delay"
+    model, name = narx(regressor, input_lags=1), "delay"
     if not wrapped:
         model, name = make_pipeline(NARXEmbedding(input_lags=1), regressor), "narxembedding__delay"
     search = GridSearchCV(

@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from plants import mixer, rmse, tank
+from plants import mixer, narx, rmse, tank
 from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression
 from statsmodels.stats.diagnostic import acorr_ljungbox
 from statsmodels.tsa.stattools import acf, ccf
 
-from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXRegressor, SVRNeuroFuzzyRegressor, plotting
+from skfuzzyrec import AdaptiveSlopeMLPRegressor, SVRNeuroFuzzyRegressor, plotting
 from skfuzzyrec._correlation import _whitened, residual_tests
 from skfuzzyrec.datasets import make_chan
 from skfuzzyrec.diagnostics import validate
@@ -52,13 +52,13 @@ def test_each_fault_is_told(fault, kind):
         fault, 0
     )
     X = np.c_[u, lfilter([1], [1, -0.5], np.roll(u, 1) + 0.5 * extra + e)]
-    report = validate(NARXRegressor(LinearRegression()).fit(X, X[:, 1]), X)
+    report = validate(narx(LinearRegression()).fit(X, X[:, 1]), X)
     assert kind in {test.kind for test in report.failed} if kind else "no fault" in str(report)
 
 
 def test_a_random_walk_shows_no_skill():
     X = pd.DataFrame({"price": np.random.default_rng(0).normal(size=2000).cumsum()})
-    plant = NARXRegressor().fit(X[:1500])
+    plant = narx().fit(X[:1500])
     assert plant.score(X[1500:]) > 0.9
     assert (
         "price: no skill over repeating the last value"
@@ -68,7 +68,7 @@ def test_a_random_walk_shows_no_skill():
 
 def test_errors_by_horizon_against_plain_sums():
     train, X = tank(), tank(seed=1)
-    plant, arx = (NARXRegressor(own).fit(train, train.level) for own in (None, LinearRegression()))
+    plant, arx = (narx(own).fit(train, train.level) for own in (None, LinearRegression()))
     table = validate(plant, X, train=train, horizons=[5, None, 10**6]).to_frame().loc["level"]
     five = [own.set_params(horizon=5).predict(X) for own in (plant, arx)]
     assert_allclose(
@@ -111,8 +111,8 @@ def test_too_little_calibration_is_refused(chan, chan_pipeline):
 def test_displays_draw_the_models_numbers_and_keep_names_as_text():
     X = mixer(200).rename(columns={"p": r"cost $\oops$", "a": "_$a^$"})
     y = X.iloc[:, 2:]
-    plant = NARXRegressor(SVRNeuroFuzzyRegressor(max_rules=3)).fit(X, y)
-    mlp = NARXRegressor(AdaptiveSlopeMLPRegressor(random_state=0)).fit(X, y)
+    plant = narx(SVRNeuroFuzzyRegressor(max_rules=3)).fit(X, y)
+    mlp = narx(AdaptiveSlopeMLPRegressor(random_state=0)).fit(X, y)
     displays = [
         plotting.SimulationDisplay.from_estimator(plant, X),
         plotting.ResidualCorrelationDisplay.from_estimator(plant, X),

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from plants import mixer, tank
+from plants import mixer, narx, tank
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, make_friedman1, make_regression
 from sklearn.exceptions import NotFittedError
@@ -14,14 +14,15 @@ from sklearn.pipeline import make_pipeline
 from skfuzzyrec import LagEmbedding, NARXEmbedding, NARXRegressor
 
 
-@pytest.fixture(params=["bare", "lag", "pipeline", "wrapped", "free run"])
+@pytest.fixture(params=["bare", "lag", "pipeline", "wrapped", "free run", "no settings"])
 def model(request, regressor):
     return {
         "bare": regressor,
         "lag": make_pipeline(LagEmbedding(), regressor),
         "pipeline": make_pipeline(NARXEmbedding(), regressor),
-        "wrapped": NARXRegressor(regressor),
-        "free run": NARXRegressor(regressor, horizon=None, n_candidates=4),
+        "wrapped": narx(regressor),
+        "free run": narx(regressor, horizon=None, n_candidates=4),
+        "no settings": NARXRegressor(regressor, n_candidates=4),
     }[request.param]
 
 
@@ -107,8 +108,8 @@ def test_zero_weights_are_the_same_as_leaving_rows_out(regressor):
     kept, features = weight > 0, NARXEmbedding().fit_transform(X, X.level)
     for model, rows in (
         (regressor, features),
-        (NARXRegressor(regressor), X),
-        (NARXRegressor(regressor, horizon=None, n_candidates=4), X),
+        (narx(regressor), X),
+        (narx(regressor, horizon=None, n_candidates=4), X),
     ):
         spoilt = np.array(rows)
         spoilt[~kept] = 99.0
@@ -129,7 +130,7 @@ def test_a_failed_fit_leaves_the_estimator_as_it_was(regressor, monkeypatch):
     def interrupt(*args, **kwargs):
         raise KeyboardInterrupt
 
-    for model in regressor, NARXRegressor(regressor):
+    for model in regressor, narx(regressor), NARXRegressor(regressor, n_candidates=1):
         fitted = clone(model).fit(X, X.level)
         before = fitted.predict(X)
         with monkeypatch.context() as patch:

@@ -8,13 +8,14 @@ import numpy as np
 
 from .._jit import Floats
 from .._model.networks.protocol import Network
+from .._model.networks.rules import Rules
 from .._model.noise import Noise
 from .._records.fill import Moments
 from .._records.lags import Feedback
-from .linear import Linear, fit_linear
+from .linear import Linear
 from .one_step.noise_order import NoiseShape
 from .one_step.samples import Progress, Samples
-from .search.candidates import Candidate, Draw, Propose
+from .starts import Propose, Shape, Start
 
 
 class Fit(NamedTuple):
@@ -37,8 +38,20 @@ class Family(Protocol):
     def noise_shape(self) -> NoiseShape:
         """The noise network that is asked for."""
 
-    def with_alpha(self, alpha: float) -> "Family":
-        """Return the family with this penalty fixed."""
+    @property
+    def has_noise_network(self) -> bool:
+        """Whether that is one of its own settings."""
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether the user has fixed the network's size, so that the model is to be one network."""
+
+    @property
+    def stateless(self) -> str | None:
+        """The setting that rules out hidden states, if one does."""
+
+    def changed(self, **settings: Any) -> "Family":
+        """Return the family with another `alpha` or `noise_shape`."""
 
     def fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> Fit:
         """Train by the paper's procedure; `chained` vouches that the rows are in time order."""
@@ -46,7 +59,10 @@ class Family(Protocol):
     def proposer(self, samples: Samples, linear: Linear, feedback: Feedback) -> Propose:
         """Return a way to start networks for a longer horizon, or refuse with the reason."""
 
-    def describe(self, candidate: Candidate, samples: Samples) -> dict[str, Any]:
+    def linear_as_own(self, net: Rules, samples: Samples, rng: np.random.RandomState) -> Start:
+        """Return a network of this kind that equals a linear one."""
+
+    def describe(self, trained: Start, losses: list[float], samples: Samples) -> dict[str, Any]:
         """Return the fitted attributes of a network that came from `proposer`."""
 
 
@@ -87,9 +103,24 @@ class ScaledFamily:
         """The noise network that is asked for."""
         return self.family.noise_shape
 
-    def with_alpha(self, alpha: float) -> "ScaledFamily":
-        """Return the family with this penalty fixed."""
-        return replace(self, family=self.family.with_alpha(alpha))
+    @property
+    def has_noise_network(self) -> bool:
+        """Whether that is one of its own settings."""
+        return self.family.has_noise_network
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether the user has fixed the network's size."""
+        return self.family.is_sized
+
+    @property
+    def stateless(self) -> str | None:
+        """The setting that rules out hidden states, if one does."""
+        return self.family.stateless
+
+    def changed(self, **settings: Any) -> "ScaledFamily":
+        """Return the family with other settings."""
+        return replace(self, family=self.family.changed(**settings))
 
     def fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> Fit:
         """Train by the paper's procedure."""
@@ -99,20 +130,24 @@ class ScaledFamily:
     def proposer(self, samples: Samples, linear: Linear, feedback: Feedback) -> Propose:
         """Return a way to start networks for a longer horizon."""
         scaling, samples = self._scaled(samples)
-        linear = fit_linear(samples.X, samples.Y, samples.weight)
+        linear = linear.behind(*scaling.inverse)
         propose = self.family.proposer(samples, linear, feedback)
 
-        def folded(draw: Draw, rng: np.random.RandomState) -> Candidate:
-            candidate = propose(draw, rng)
-            return candidate._replace(net=candidate.net.behind(*scaling))
+        def folded(shape: Shape, rng: np.random.RandomState) -> Start:
+            start = propose(shape, rng)
+            return start._replace(net=start.net.behind(*scaling))
 
         return folded
 
-    def describe(self, candidate: Candidate, samples: Samples) -> dict[str, Any]:
+    def describe(self, trained: Start, losses: list[float], samples: Samples) -> dict[str, Any]:
         """Return the fitted attributes, in the scaled units."""
         scaling, samples = self._scaled(samples)
-        scaled = candidate._replace(net=candidate.net.behind(*scaling.inverse))
-        return self.family.describe(scaled, samples)
+        scaled = trained._replace(net=trained.net.behind(*scaling.inverse))
+        return self.family.describe(scaled, losses, samples)
+
+    def linear_as_own(self, net: Rules, samples: Samples, rng: np.random.RandomState) -> Start:
+        """Return a network of this kind that equals a linear one."""
+        return self.family.linear_as_own(net, samples, rng)
 
     def _scaled(self, samples: Samples) -> tuple[Scaling, Samples]:
         scaling = self.learn_scaling(samples.X)

@@ -1,152 +1,225 @@
 """Identifying a dynamic model from a training record, for the horizon of its use."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Bools, Floats
-from .._model.member import Member
 from .._model.model import Model
 from .._model.noise import Noise, silence
 from .._model.prediction import ahead
 from .._model.predictor import Predictor, Wiring
-from .._records.cleaning import bridge_inputs, find_faults
-from .._records.fill import Moments, complete_rows
-from .._records.lags import Feedback
+from .._records.lags import Lags
 from .._records.record import Record
-from .._records.schema import Schema
+from .assembly import member_of, model_of
+from .closed_loop import is_misled, smaller_orders
 from .family import Family, Fit
 from .linear import fit_linear
 from .one_step.noise_order import NoiseShape, add_noise
-from .one_step.samples import Progress, Samples
-from .search.boundedness import Guard
-from .search.candidates import Candidate, log_error
-from .search.data import Stretches
-from .search.horizon import fit_for_horizon
+from .one_step.samples import Samples
+from .search.boundedness import BoundednessCheck
+from .search.candidates import Candidate, Recipe, log_error
+from .search.data import EstimationData
+from .search.recipes import Menu
+from .search.search import EXCERPT, LONG, Search
+from .search.training import Trainer
+from .search.validation import Validation
+from .search.workers import Workers
 from .solver import minimize
+from .starts import Start, linear_start
+from .structure.selection import Selection, select_lags
+from .task import Goal, Task
 
 _FEWEST_ROWS = 20  # to hold some out
+_MOST_NETWORKS = 9  # side by side
+_PENALTIES = (1.0, 10.0, 100.0, 1e4, 1e8)  # the last leaves the linear model
+_CHECKED_ROWS = 5000  # of the record, in the boundedness check of a one-step fit
+_NOISE_ROWS, _NOISE_STEPS = 40_000, 50  # for a noise network's few weights
+_RIVAL_STEPS = 10**7  # of the recursion, to compare fits at a finite horizon: about a second
+_ROWS_PER_STATE = 15
 
 
-class Task(NamedTuple):
-    """A cleaned training record, and what is asked of its model."""
+class Identified(NamedTuple):
+    """A model, and its first network as its estimator shows it."""
 
-    schema: Schema
-    record: Record
-    table: Floats
-    Y: Floats
-    weight: Floats
-    complete: Bools
-    spikes: Bools
-    horizon: int | None
-    n_candidates: int | None
-
-    @property
-    def feedback(self) -> Feedback:
-        """The features that are past outputs."""
-        return self.schema.wired(self.schema.lags)
-
-    def stretches(self) -> Stretches:
-        """Return the rows that a model can run through."""
-        ready = self.record.depth >= self.schema.lags.longest
-        return Stretches.of(self.table, self.Y, self.weight, self.feedback, ready)
-
-    def model(self, net: Any, noise: Noise | None, moments: Moments) -> Model:
-        """Return the model of a map over the measured lags."""
-        wiring = Wiring.of(self.Y.shape[1], self.feedback)
-        predictor = Predictor.of(net, wiring, self.Y.shape[1], noise)
-        return Model.of_lags(self.schema, Member(self.schema.lags, moments, predictor))
+    model: Model
+    fit: Fit
+    samples: Samples  # that network's features in training
 
 
-def prepare(
-    layout: Schema,
-    record: Record,
-    Y: Floats | None,
-    weight: Floats,
-    horizon: int | None,
-    n_candidates: int | None,
-) -> Task:
-    """Set aside rows of zero weight and sensor spikes, and tabulate the rest."""
-    signals = np.where(weight[:, None] > 0, layout.in_target_units(record.signals), np.nan)
-    edges = np.flatnonzero(np.diff(weight > 0)) + 1
-    record = record._replace(signals=signals, starts=np.union1d(record.starts, edges))
-    spikes: Bools = find_faults(signals, record.starts, layout.outputs)
-    signals[spikes] = np.nan
-    lost = spikes[:, layout.outputs].any(axis=1, keepdims=True)
-    Y = np.where(lost, np.nan, signals[:, layout.outputs] if Y is None else Y)
-    bridged = signals if horizon == 1 else bridge_inputs(signals, record.starts, layout.inputs)
-    table = layout.lags.table(bridged, record.starts)
-    complete = complete_rows(table, Y) & (weight > 0)
-    if not complete.any():
-        empty = [layout.labels[s] for s in np.flatnonzero(np.isnan(signals).all(axis=0))]
-        cause = f"columns {empty} hold only NaN" if empty else "too many samples are missing"
-        raise ValueError(f"Every row lacks its output or some of its history: {cause}.")
-    if horizon != 1:
-        layout.check_feedback()
-    return Task(
-        layout, record, table, Y, weight, complete, spikes.any(axis=1), horizon, n_candidates
+def identify(family: Family, task: Task, goal: Goal, workers: Workers) -> Identified:
+    """Settle the structure, and train a model of it."""
+    goal = _settled(goal, family, task)
+    selection = select_lags(
+        task.schema, task.record, task.request, seasons=goal.horizon is not None
+    )
+    task = task.with_lags(selection.lags)
+    if goal.horizon == 1:
+        return _one_step(family, task, workers)
+    task.schema.check_feedback()
+    has_inputs, has_feedback = (
+        len(task.schema.used_inputs) > 0,
+        len(task.schema.wired(selection.lags).lag) > 0,
+    )
+    if not goal.n_states and (not has_feedback or (goal.every_horizon and not has_inputs)):
+        return _one_step(_with_noise(family) if goal.every_horizon else family, task, workers)
+    data = task.estimation_data()
+    if not data.weight.any():
+        raise task.too_incomplete()
+    if (
+        not goal.n_states
+        and not data.is_sparse
+        and (data.scored.sum() < _FEWEST_ROWS or _is_linear(task))
+    ):
+        return _one_step(family, task, workers)
+    found = _search(family, task, goal, selection, data, workers)
+    if goal.horizon is None or len(found.model.members[0].predictor.disturbance.lags):
+        return found
+    return _best_at_horizon(found, family, task, goal.horizon, workers)
+
+
+def _settled(goal: Goal, family: Family, task: Task) -> Goal:
+    """Decide whether there may be hidden states, and whether the model is to run free."""
+    if goal.n_states and family.stateless:
+        raise ValueError(
+            f"n_states={goal.n_states} needs the network's default form, but {family.stateless} "
+            "is set. Leave one of them out."
+        )
+    if goal.every_horizon and task.schema.units is None and not goal.n_states:
+        return goal._replace(horizon=1, every_horizon=False, n_states=0)
+    has_lags = any(task.request.counts[s] is not None for s in task.schema.outputs)
+    if goal.n_states is None and (has_lags or family.stateless or goal.horizon is not None):
+        return goal._replace(n_states=0)
+    # Hidden states are trained to run free; a disturbance model serves the shorter horizons.
+    return (
+        goal
+        if goal.n_states == 0
+        else goal._replace(horizon=None, every_horizon=goal.every_horizon or bool(goal.n_states))
     )
 
 
-def identify(
-    family: Family, task: Task, rng: np.random.RandomState, progress: Progress
-) -> tuple[Model, Fit, Samples]:
-    """Return the model, its network's fit, and the rows that that was fitted on."""
-    samples = Samples.of(task.table, task.Y, task.weight)
-    fit = _fit_for_horizon(family, task, samples, rng, progress)
-    return task.model(fit.net, fit.noise, fit.moments), fit, samples
+def _is_linear(task: Task) -> bool:
+    samples = task.samples()
+    return fit_linear(samples.X, samples.Y, samples.weight).exact
 
 
-def _fit_for_horizon(
-    family: Family, task: Task, samples: Samples, rng: np.random.RandomState, progress: Progress
-) -> Fit:
-    if task.horizon == 1 or not len(task.feedback.lag):
-        return _fit_one_step(family, task, samples, progress)
-    linear = fit_linear(samples.X, samples.Y, samples.weight)
-    propose = family.proposer(samples, linear, task.feedback)
-    if linear.exact or len(samples.X) < _FEWEST_ROWS:
-        return _fit_one_step(family, task, samples, progress)
-    best = fit_for_horizon(
-        task.stretches(), linear, task.horizon, propose, task.n_candidates, rng, progress
+def _with_noise(family: Family) -> Family:
+    """Return the family with a noise network, whose order is chosen unless the user gave it."""
+    return family.changed(
+        **({} if family.has_noise_network else {"noise_shape": NoiseShape(None, 1, 2)})
     )
-    shape = family.noise_shape
-    noise = _fit_noise(best, samples, shape._replace(order=shape.order or 0))
-    plain = Fit(best.net, noise, linear.moments, family.describe(best, samples))
-    if task.horizon is None:
-        return plain
-    # A few steps ahead, a noise model still counts, and the one-step fit has the best one.
-    noisy = plain._replace(noise=_fit_noise(best, samples, shape))
-    if not noisy.noise.order:
-        return plain
-    rivals = plain, noisy, _fit_one_step(family, task, samples, progress)
-    return min(rivals, key=lambda rival: _error(rival, task))
 
 
-def _fit_noise(candidate: Candidate, samples: Samples, shape: NoiseShape) -> Noise:
-    frozen = samples.excerpt(40_000).objective(candidate.net, candidate.prior, 0)
+def _one_step(family: Family, task: Task, workers: Workers) -> Identified:
+    """Fit by the paper's procedure; raise a default penalty until the model stops running away."""
+    samples, schema = task.samples(), task.schema
+    fit = family.fit_one_step(samples, workers.progress, chained=True)
+    feedback, n_outputs = schema.wired(schema.lags), samples.Y.shape[1]
+    if family.alpha is None and len(feedback.lag):
+        start = linear_start(fit_linear(samples.X, samples.Y, samples.weight))
+
+        def candidate(net: object) -> Candidate:
+            predictor = Predictor.of(net, Wiring.of(n_outputs, feedback), n_outputs)
+            return Candidate(Recipe(0), np.arange(len(schema.lags.lag)), predictor, start)
+
+        data = task.excerpt(_CHECKED_ROWS).estimation_data()
+        check = BoundednessCheck(data, candidate(start.net)) if len(data.Y) else None
+        for alpha in _PENALTIES:
+            if check is None or check.admits(candidate(fit.net)):
+                break
+            fit = family.changed(alpha=alpha).fit_one_step(samples, workers.progress, chained=True)
+    return Identified(task.model(fit.net, fit.noise, fit.moments), fit, samples)
+
+
+def _search(
+    family: Family,
+    task: Task,
+    goal: Goal,
+    selection: Selection,
+    data: EstimationData,
+    workers: Workers,
+) -> Identified:
+    schema, n_outputs = task.schema, len(task.schema.outputs)
+    closed = not goal.n_states and is_misled(task, data)
+    narx_lags, state_lags = selection.narx, selection.state_inputs
+    if goal.n_states:
+        given = {
+            s: schema.lags.of_signal(s)
+            for s in schema.outputs
+            if task.request.counts[s] is not None
+        }
+        order = [*schema.outputs, *schema.inputs]
+        narx_lags, state_lags = [], [Lags.union([Lags.of(given), own], order) for own in state_lags]
+    elif closed:
+        narx_lags, state_lags = smaller_orders(task), []
+    elif goal.n_states == 0 or not len(schema.used_inputs):
+        state_lags = []
+    elif data.is_sparse:
+        narx_lags = []
+    lags = Lags.union([*narx_lags, *state_lags], [*schema.outputs, *schema.inputs])
+    data = task.with_lags(lags).estimation_data()
+    validation = Validation(
+        data.excerpt(EXCERPT) if len(data.Y) > LONG else data, goal.horizon, corrected=closed
+    )
+    trainer = Trainer(family, validation, lags, schema.outputs, narx_lags, state_lags)
+    most_states = max(int(data.weight.sum()) // _ROWS_PER_STATE, 1)
+    menu = Menu(n_outputs, len(narx_lags), len(state_lags), goal.n_states, most_states, closed)
+    single = family.is_sized or goal.n_states is not None
+    chosen = Search(trainer, menu, data, workers).run(
+        goal.n_candidates, 1 if single else _MOST_NETWORKS
+    )
+
+    first, samples = trainer.of_family(chosen[0], data, workers.rng)
+    if family.noise_shape.order and not closed:
+        noise = _fit_noise(first.trained, samples, family.noise_shape)
+        first = first._replace(predictor=first.predictor._replace(noise=noise))
+    disturbed = goal.every_horizon or goal.n_states is None
+    members = [member_of(first, data, lags, disturbed)]
+    for other, own in (trainer.of_family(c, data, workers.rng) for c in chosen[1:]):
+        shares = family.describe(other.trained, [], own).get("_shares_")
+        members.append(member_of(other, data, lags, disturbed)._replace(shares=shares))
+    net, member = first.predictor.net, members[0]
+    attributes = family.describe(first.trained, list(first.losses), samples)
+    noise = (
+        member.predictor.noise
+        if not (closed or member.predictor.n_hidden)
+        else silence(len(net.frame.y_scale))
+    )
+    model = model_of(schema, members, data)
+    model = model._replace(holds_inputs=disturbed)
+    return Identified(model, Fit(net, noise, member.feature_moments, attributes), samples)
+
+
+def _best_at_horizon(
+    plain: Identified, family: Family, task: Task, horizon: int, workers: Workers
+) -> Identified:
+    """Let noise models compete: a few steps ahead they count, and a one-step fit has the best."""
+    if family.noise_shape.order == 0 or not task.estimation_data().anchored.any():
+        return plain
+    fit, start = (
+        plain.fit,
+        linear_start(fit_linear(plain.samples.X, plain.samples.Y, plain.samples.weight)),
+    )
+    fit = fit._replace(
+        noise=_fit_noise(start._replace(net=fit.net), plain.samples, family.noise_shape)
+    )
+    if not fit.noise.order:
+        return plain
+    noisy = plain._replace(model=task.model(fit.net, fit.noise, fit.moments), fit=fit)
+    rivals = plain, noisy, _one_step(family, task, workers)
+    return min(rivals, key=lambda rival: _error(rival.model, task, horizon))
+
+
+def _fit_noise(plant: Start, samples: Samples, shape: NoiseShape) -> Noise:
+    """Return a noise network for a plant network that stays as it is."""
+    frozen = samples.excerpt(_NOISE_ROWS).objective(plant.net, plant.prior, 0)
     objective = add_noise(frozen, frozen.at(frozen.start), shape)
-    return minimize(objective, 50).noise if objective.noise.order else silence(samples.Y.shape[1])
+    return minimize(objective, _NOISE_STEPS).noise if objective.noise.order else objective.noise
 
 
-def _fit_one_step(family: Family, task: Task, samples: Samples, progress: Progress) -> Fit:
-    """Fit one step ahead; under a default penalty, raise it until the model stops running away."""
-    fit = family.fit_one_step(samples, progress, chained=True)
-    if family.alpha is not None or not len(task.feedback.lag):
-        return fit
-    guard = Guard(task.stretches().excerpt(5000), fit_linear(samples.X, samples.Y, samples.weight))
-    for alpha in 1e0, 1e1, 1e2, 1e4, 1e8:
-        if guard.admits(fit.net):
-            break
-        fit = family.with_alpha(alpha).fit_one_step(samples, progress, chained=True)
-    return fit
-
-
-def _error(fit: Fit, task: Task) -> float:
+def _error(model: Model, task: Task, horizon: int) -> float:
     """Return the log error at the horizon, on as much of the record as is quick to run."""
-    n = max(2000, 10**7 // (task.horizon or 1))
+    n = max(_CHECKED_ROWS, _RIVAL_STEPS // horizon)
     record = Record(task.record.signals[:n], task.record.starts[task.record.starts < n])
-    rows = task.complete[:n]
-    errors = (
-        ahead(task.model(fit.net, fit.noise, fit.moments), record, task.horizon) - task.Y[:n]
-    )[rows]
+    rows = ~np.isnan(task.Y[:n]).any(axis=1) & (record.depth >= model.warm_up)
+    errors = (ahead(model, record, horizon) - task.Y[:n])[rows]
     return log_error(np.nan_to_num(task.weight[:n][rows] @ errors**2, nan=np.inf))

@@ -29,15 +29,16 @@ class Linear(NamedTuple):
         frame = self.frame._replace(y_center=y_center, y_scale=y_scale)
         return self._replace(frame=frame, theta=np.zeros_like(self.theta))
 
-    def spreads(self, whitening: float | Floats) -> Floats:
+    def behind(self, gain: Floats, offset: Floats) -> "Linear":
+        """Return the fit that takes x where this one takes ``gain * x + offset``."""
+        frame, features = self.frame.behind(gain, offset), self.moments.behind(gain, offset)
+        return self._replace(frame=frame, scale=self.scale / np.abs(gain), moments=features)
+
+    def spreads(self, whitening: float) -> Floats:
         """Return the sizes expected of weights on the coordinates, with unit sum of squares.
 
         At zero whitening the standardised features count alike; at one the coordinates do.
-        It may differ between the features.
         """
-        if np.ndim(whitening):
-            axes = self.frame.mixing * np.nan_to_num(self.scale, posinf=0)[:, None]
-            whitening = whitening @ axes**2 * self.power
         power = self.power ** (1 - whitening)
         return np.sqrt(power / power.sum())
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._jit import Floats
 from .._model.networks.perceptron import Perceptron
+from .._model.networks.rules import Rules
 from .._model.noise import silence
 from .._records.fill import moments
 from .._records.lags import Feedback
@@ -15,19 +15,20 @@ from .family import Fit
 from .linear import Linear, fit_linear, unit_frame
 from .objective import Prior
 from .one_step import online
-from .one_step.epochs import Passes, polish, run_epochs
+from .one_step.epochs import Passes, fit_with_noise, polish, run_epochs
 from .one_step.noise_order import NoiseShape
 from .one_step.samples import Progress, Samples
-from .search.candidates import Candidate, Draw, Propose
 from .solver import check_size
-from .starts import count_weights, soften, start_perceptron
+from .starts import Propose, Shape, Start, count_weights, sharpen, start_perceptron
 
 _WIDTH = 16  # neurons by default: two vectors' worth, and enough for a smooth plant
 _NEWTON_WEIGHTS = 1200  # beyond this a Newton step costs more than many passes
 _PASSES_BEFORE_NEWTON = 10  # enough to spread the neurons over the data
 _MAX_WEIGHTS = 10**8  # 800 MB for each copy
-_SEARCH_WEIGHTS = 600  # in the widest candidate of a search, which trains dozens
+_SEARCH_WEIGHTS = 320  # in the widest candidate of a search, which trains dozens
 _START_ROWS = 2000  # of the one pass that starts a candidate
+_FEWEST_NEURONS = 2
+_QUIET = 0.1  # scales a new network's effect on hidden states, where errors add up
 _USED_RANGE = 0.8  # of a nonlinear output's range; nearer its ends it is too flat to learn
 
 
@@ -49,10 +50,26 @@ class PerceptronFamily:
     held_out: float  # the fraction of the rows, for early stopping
     random_state: Any
     noise_shape: NoiseShape = NoiseShape(0, 1, 2)
+    has_noise_network: bool = False
 
-    def with_alpha(self, alpha: float) -> "PerceptronFamily":
-        """Return the family with this penalty fixed."""
-        return replace(self, alpha=alpha)
+    @property
+    def is_sized(self) -> bool:
+        """Whether the user has fixed the network's size."""
+        return self.hidden is not None
+
+    @property
+    def stateless(self) -> str | None:
+        """The setting that rules out hidden states, if one does."""
+        settings = {
+            "skip=False": not self.skip,
+            "nonlinear_output=True": self.squashed,
+            "standardize=False": not self.standardize,
+        }
+        return next((name for name, is_set in settings.items() if is_set), None)
+
+    def changed(self, **settings: Any) -> "PerceptronFamily":
+        """Return the family with other settings."""
+        return replace(self, **settings)
 
     def fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> Fit:
         """Make passes of the per-sample rule, then take Newton steps if the size allows."""
@@ -68,6 +85,9 @@ class PerceptronFamily:
         n_passes = len(curves.losses)
         if newton:
             net = polish(net, prior, training, held_out, self.alpha, curves, progress)
+        noise = silence(len(linear.y_std))
+        if newton and chained and self.noise_shape.order != 0 and not linear.exact:
+            net, noise = fit_with_noise(net, prior, training, self.alpha, self.noise_shape)
         attributes = {
             "_learner_": learner,
             "loss_curve_": curves.losses,
@@ -75,7 +95,7 @@ class PerceptronFamily:
             "slope_curve_": np.array(curves.slopes),
             "n_iter_": n_passes,
         }
-        return Fit(net, silence(len(linear.y_std)), linear.moments, attributes)
+        return Fit(net, noise, linear.moments, attributes)
 
     def fit_nothing(self, n_features: int, n_outputs: int) -> Fit:
         """Return the network that `partial_fit` starts from."""
@@ -98,31 +118,49 @@ class PerceptronFamily:
                 "newton=False trains one step ahead only, and such a model may run free badly. "
                 'Pass horizon=1 to NARXRegressor, or leave newton on "auto".'
             )
-        linear, excerpt = self._coordinates(samples), samples.excerpt(_START_ROWS)
-        widest = max(2, _SEARCH_WEIGHTS // (len(linear.power) + 1 + len(linear.y_std)))
+        has_states, excerpt = len(linear.y_std) > samples.Y.shape[1], samples.excerpt(_START_ROWS)
+        linear = linear if has_states else self._coordinates(samples)
+        widest = max(
+            _FEWEST_NEURONS, _SEARCH_WEIGHTS // (len(linear.power) + 1 + len(linear.y_std))
+        )
 
-        def propose(draw: Draw, rng: np.random.RandomState) -> Candidate:
-            net, prior, learner = self.start(linear, rng, min(draw.n_units, widest), draw.whitening)
+        def propose(shape: Shape, rng: np.random.RandomState) -> Start:
+            net, prior, learner = self.start(
+                linear, rng, min(shape.n_units, widest), shape.whitening
+            )
             check_size(len(net.theta), "Use fewer neurons, or horizon=1.")
-            if draw.gentle:
-                soften(net, prior)
-            order = rng.permutation(len(excerpt.X))
-            online.train_rows(net, learner, excerpt.X, excerpt.Y, excerpt.weight, order)
-            alpha = draw.alpha if self.alpha is None else self.alpha
-            return Candidate(net, prior, len(net.theta), alpha, learner)
+            sharpen(net, prior, shape.sharpness)
+            if has_states:  # they have no targets, and must start on the linear model's course
+                net.blocks().weights[:] *= _QUIET
+                net.blocks(prior.mean).hidden[0][:] = net.blocks().hidden[0]
+            else:
+                order = rng.permutation(len(excerpt.X))
+                online.train_rows(net, learner, excerpt.X, excerpt.Y, excerpt.weight, order)
+            alpha = shape.alpha if self.alpha is None else self.alpha
+            return Start(net, prior, len(net.theta), alpha, learner)
 
         return propose
 
-    def describe(self, candidate: Candidate, samples: Samples) -> dict[str, Any]:
+    def linear_as_own(self, net: Rules, samples: Samples, rng: np.random.RandomState) -> Start:
+        """Return a linear network as a perceptron with a skip path, whose neurons have no weight."""
+        ones, theta = np.ones(net.n_linear), net.blocks().linear
+        linear = Linear(net.frame, theta, ones, ones, net.frame.y_scale, moments(samples.X))
+        own, prior, learner = replace(self, skip=True, squashed=False).start(
+            linear, rng, _FEWEST_NEURONS
+        )
+        own.blocks().weights[:] = 0
+        return Start(own, prior, 0, 0.0, learner)
+
+    def describe(self, trained: Start, losses: list[float], samples: Samples) -> dict[str, Any]:
         """Return the fitted attributes of a perceptron that came from `proposer`."""
-        return _attributes(candidate.net, candidate.note, list(candidate.losses))
+        return _attributes(trained.net, trained.note, list(losses))
 
     def start(
         self,
         linear: Linear,
         rng: np.random.RandomState,
         width: int = _WIDTH,
-        whitening: float | Floats = 0.0,
+        whitening: float = 0.0,
     ) -> tuple[Perceptron, Prior, online.Learner]:
         """Return an untrained network; `width` counts only if the user gave no sizes."""
         hidden = np.atleast_1d(width if self.hidden is None else self.hidden)

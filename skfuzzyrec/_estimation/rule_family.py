@@ -9,7 +9,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._jit import Ints
+from .._model.networks.rules import Rules
 from .._model.networks.spline import kernel_matrix
+from .._records.fill import moments
 from .._records.lags import Feedback
 from .._records.links import NO_LINKS, Links, find_links
 from .._records.overwriting import influential_columns
@@ -21,8 +23,8 @@ from .one_step import rulebase
 from .one_step.noise_order import NoiseShape, add_noise
 from .one_step.samples import Progress, Samples
 from .one_step.support import DUAL_SOLVERS, covering_rows
-from .search.candidates import Candidate, Draw, Propose
 from .solver import LevenbergMarquardt, Stop, minimize
+from .starts import Propose, Shape, Start, blank_prior
 
 _TUNING_ROWS = 4000  # enough to choose spacings, a penalty and a noise order
 _MAX_SELECTION = 5000  # rows of the SVR's dense kernel matrix: 200 MB
@@ -51,10 +53,27 @@ class RuleFamily:
     exact: bool
     max_iter: int
     tol: float
+    has_noise_network: bool = True
 
-    def with_alpha(self, alpha: float) -> "RuleFamily":
-        """Return the family with this penalty fixed."""
-        return replace(self, alpha=alpha)
+    @property
+    def is_sized(self) -> bool:
+        """Whether the user has fixed the network's size."""
+        return self.max_rules is not None or not self.thinned
+
+    @property
+    def stateless(self) -> str | None:
+        """The setting that rules out hidden states, if one does."""
+        settings = {
+            "knot_spacing": self.knot_spacing is not None,
+            'consequent="constant"': not self.sloped,
+            "max_rules=None": not self.thinned,
+            "noise_order": bool(self.noise_shape.order),
+        }
+        return next((name for name, is_set in settings.items() if is_set), None)
+
+    def changed(self, **settings: Any) -> "RuleFamily":
+        """Return the family with other settings."""
+        return replace(self, **settings)
 
     def fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> Fit:
         """Train by the paper's procedure; `chained` vouches that the rows are in time order."""
@@ -94,27 +113,35 @@ class RuleFamily:
         design = self._design(samples, linear)
         support = self._support_vectors(samples, linear, design)
 
-        def propose(draw: Draw, rng: np.random.RandomState) -> Candidate:
-            wanted = draw.n_units * (1 if design.sloped else _CONSTANT_RULES_PER_UNIT)
+        def propose(shape: Shape, rng: np.random.RandomState) -> Start:
+            wanted = shape.n_units * (1 if design.sloped else _CONSTANT_RULES_PER_UNIT)
             own = (
                 design._replace(max_rules=min(wanted, design.max_rules)) if self.thinned else design
             )
             net, prior, kept = rulebase.random_rules(
-                linear, samples.X[support], feedback, own, draw, rng
+                linear, samples.X[support], feedback, own, shape, rng
             )
             n_free = len(net.theta) if design.spacing is None else net.n_proportional
-            alpha = draw.alpha if design.alpha is None else design.alpha
-            return Candidate(net, prior, n_free, alpha, samples.rows[support[kept]])
+            alpha = shape.alpha if design.alpha is None else design.alpha
+            return Start(net, prior, n_free, alpha, samples.rows[support[kept]])
 
         return propose
 
-    def describe(self, candidate: Candidate, samples: Samples) -> dict[str, Any]:
+    def linear_as_own(self, net: Rules, samples: Samples, rng: np.random.RandomState) -> Start:
+        """Return a linear network as a rule base with premises, but no rule."""
+        scale = moments(samples.X).deviation
+        premises = np.diag(1 / np.where(scale > 0, scale, np.inf))
+        frame = net.frame._replace(mixing=np.hstack([net.frame.mixing, premises]))
+        rules = Rules(frame, np.append(net.theta, np.ones(len(scale))), net.n_linear, 0)
+        return Start(rules, blank_prior(len(rules.theta)), 0, 0.0, np.zeros(0, dtype=np.int64))
+
+    def describe(self, trained: Start, losses: list[float], samples: Samples) -> dict[str, Any]:
         """Return the fitted attributes of a rule base that came from `proposer`."""
         return {
-            "support_": candidate.note,
-            "centers_": candidate.net.centers(),
-            "n_iter_": len(candidate.losses),
-            "_shares_": candidate.net.mean_shares(samples.X),
+            "support_": trained.note,
+            "centers_": trained.net.centers(),
+            "n_iter_": len(losses),
+            "_shares_": trained.net.mean_shares(samples.X),
             "_links_": self._links(samples),
         }
 
@@ -132,7 +159,7 @@ class RuleFamily:
         n_rows, n_features = samples.X.shape
         max_rules = self.max_rules if self.thinned else self.selection_size
         if max_rules is None:
-            per_rule = samples.Y.shape[1] * (1 + self.sloped * len(linear.power))
+            per_rule = len(linear.y_std) * (1 + self.sloped * len(linear.power))
             most = _MOST_SLOPED_RULES if self.sloped else _MOST_CONSTANT_RULES
             max_rules = int(np.clip(min(n_rows, _WEIGHT_BUDGET) // per_rule, 2, most))
         spacing = self.knot_spacing
@@ -165,7 +192,7 @@ class RuleFamily:
         points = rulebase.standardized(linear, samples.X[rows])
         points /= rulebase.spacings(linear, design.spacing)[1]
         kernel, active = kernel_matrix(points, points), np.zeros(len(rows), dtype=bool)
-        for o, std in enumerate(linear.y_std):
+        for o, std in enumerate(linear.y_std[: samples.Y.shape[1]]):
             y = rulebase.rounded((samples.Y[rows, o] - linear.frame.y_center[o]) / std)
             tube = rulebase.rounded(max(_TUBE * linear.frame.y_scale[o] / std, _NARROWEST_TUBE))
             epsilon = tube if self.epsilon is None else self.epsilon / std

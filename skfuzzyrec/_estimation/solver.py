@@ -147,5 +147,7 @@ def _factor(hessian: Floats, ridge: Floats) -> Floats | None:
 
 def solve(hessian: Floats, ridge: Floats, right: Floats) -> Floats | None:
     """Solve with `ridge` added to the diagonal; None unless that is positive definite."""
+    if not len(hessian):
+        return right
     factor = _factor(hessian, ridge)
     return None if factor is None else lapack.dpotrs(factor, right, lower=True)[0]

@@ -1,6 +1,7 @@
 """Step 3: untrained networks that equal the linear model, with their priors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,40 @@ from .linear import Linear
 from .objective import Prior
 from .solver import check_size
 
+GENTLE = (
+    0.3  # the sharpness of broad units with large weights: nearly polynomial, so they extrapolate
+)
+_GENTLE_WEIGHTS = 300  # such a neuron's bend is tiny, so its weight has to be large
+_GENTLE_PENALTY = 30  # and this keeps it broad
+_FIRST_WEIGHTS, _FIRST_OUTPUT = 0.7, 0.1  # of their spreads, so a new network is nearly linear
+_WIDEST = 6  # times the root of the feature count: a broader rule fires alike everywhere
 
-def _blank_prior(size: int) -> Prior:
+
+class Shape(NamedTuple):
+    """The choices that make one nonlinear network differ from another."""
+
+    n_units: int
+    whitening: float
+    alpha: float
+    sharpness: float  # how quickly the units bend, against the usual
+
+
+class Start(NamedTuple):
+    """An untrained network, and how to train it."""
+
+    net: Any  # either kind of network
+    prior: Prior
+    n_free: int
+    alpha: float
+    note: Any = None  # whatever its family needs in order to describe it
+
+
+# A family's way of starting a network; it overrides whatever the user's settings fix.
+Propose = Callable[[Shape, np.random.RandomState], Start]
+
+
+def blank_prior(size: int) -> Prior:
+    """Return the prior that shrinks every parameter towards zero."""
     return Prior(np.zeros(size), np.ones(size), np.ones(size), np.full(size, -np.inf))
 
 
@@ -22,7 +55,7 @@ def start_rules(
     centers: Floats,
     spacing: Floats,
     sloped: bool = True,
-    whitening: float | Floats = 0.0,
+    whitening: float = 0.0,
 ) -> tuple[Rules, Prior]:
     """Return a rule base with a rule at each row of `centers`, which are in the user's units.
 
@@ -37,7 +70,7 @@ def start_rules(
     check_size(
         size - len(spacing) * len(centers), "Use fewer rules or features, or constant consequents."
     )
-    prior = _blank_prior(size)
+    prior = blank_prior(size)
     net = Rules(frame, prior.mean, n_linear, len(centers))
     blocks, spread = net.blocks(), net.blocks(prior.spread)
     blocks.linear[:] = linear.theta[:, : n_linear + 1]
@@ -48,7 +81,7 @@ def start_rules(
     spread.sharpness[:] = 0.5 * blocks.sharpness
     net.blocks(prior.shrunk).linear[:] = 0
     net.blocks(prior.lowest).sharpness[:] = np.minimum(
-        blocks.sharpness, 1 / (6 * np.sqrt(len(spacing)))
+        blocks.sharpness, 1 / (_WIDEST * np.sqrt(len(spacing)))
     )
     return net._replace(theta=prior.mean.copy()), prior
 
@@ -58,6 +91,13 @@ def linear_network(linear: Linear) -> Rules:
     return Rules(linear.frame, linear.theta.ravel(), len(linear.power), 0)
 
 
+def linear_start(linear: Linear) -> Start:
+    """Return the linear model, ready to be trained without a penalty."""
+    net, prior = linear_network(linear), blank_prior(linear.theta.size)
+    prior.mean[:], prior.shrunk[:] = net.theta, 0
+    return Start(net, prior, len(net.theta), 0.0)
+
+
 def start_perceptron(
     linear: Linear,
     hidden: Sequence[int],
@@ -65,12 +105,12 @@ def start_perceptron(
     amplitude: float = 1.0,
     skip: bool = True,
     squashed: bool = False,
-    whitening: float | Floats = 0.0,
+    whitening: float = 0.0,
 ) -> tuple[Perceptron, Prior]:
     """Return a perceptron with random hidden weights and unit slopes."""
     sizes = np.array([len(linear.power), *hidden, len(linear.y_std)])
     n_linear = int(sizes[0]) if skip else 0
-    prior = _blank_prior(count_weights(sizes, n_linear))
+    prior = blank_prior(count_weights(sizes, n_linear))
     slopes = np.ones(sizes[1:].sum())
     net = Perceptron(linear.frame, prior.mean, n_linear, sizes, slopes, amplitude, squashed)
     net.blocks().linear[:] = linear.theta[:, : n_linear + 1]
@@ -79,16 +119,21 @@ def start_perceptron(
         layer[1:] = 1 / np.sqrt(len(layer) - 1) if depth else linear.spreads(whitening)[:, None]
         layer /= amplitude
     noise = rng.standard_normal(len(prior.mean)) * prior.shrunk * prior.spread
-    net.blocks(noise).weights[:] *= 0.1 / np.sqrt(sizes[-2])
-    return net._replace(theta=prior.mean + 0.7 * noise), prior
+    net.blocks(noise).weights[:] *= _FIRST_OUTPUT / np.sqrt(sizes[-2])
+    return net._replace(theta=prior.mean + _FIRST_WEIGHTS * noise), prior
 
 
-def soften(net: Perceptron, prior: Prior) -> None:
-    """Move a new perceptron, in place, to where its neurons bend only a little."""
-    net.blocks().hidden[0][1:] *= 0.3
-    net.blocks(prior.spread).hidden[0][1:] *= 0.3
-    net.blocks(prior.spread).weights[:] *= 300
-    prior.shrunk[:] *= 30
+def sharpen(net: Perceptron, prior: Prior, sharpness: float) -> None:
+    """Make a new perceptron's neurons bend more or less quickly, in place."""
+    net.blocks().hidden[0][1:] *= sharpness
+    net.blocks(prior.spread).hidden[0][1:] *= sharpness
+    if sharpness <= GENTLE:
+        net.blocks(prior.spread).weights[:] *= _GENTLE_WEIGHTS
+        net.blocks(prior.shrunk).weights[:] *= _GENTLE_PENALTY
+        for layer in net.blocks(prior.shrunk).hidden:
+            layer *= _GENTLE_PENALTY
+    elif sharpness < 1:  # a neuron's first bend grows with the cube of that
+        net.blocks(prior.spread).weights[:] /= sharpness**3
 
 
 def count_weights(sizes: Sequence[int] | np.ndarray, n_linear: int) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._jit import Floats
 from .equilibrium import features_at
+from .median import middle
 from .model import Model
 
 
@@ -45,5 +46,9 @@ def linearized(model: Model, inputs: Floats, rests: list[Floats]) -> StateSpace:
         outputs.append(channels[:n_outputs])
         first += predictor.n_plant
     following += [signal[s, lag - 1] for s, lag in zip(*line, strict=True)]
-    top, bottom = np.reshape(following, (n_state, len(unit))), np.mean(outputs, axis=0)
+    leaders = middle(np.array([rest[:n_outputs] for rest in rests]))
+    top, bottom = (
+        np.reshape(following, (n_state, len(unit))),
+        np.array(outputs)[leaders, np.arange(n_outputs)],
+    )
     return StateSpace(*np.hsplit(top, [n_state]), *np.hsplit(bottom, [n_state]))

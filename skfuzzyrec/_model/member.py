@@ -1,6 +1,6 @@
-"""One predictor over the lags of a record. A model is the mean of one or a few of them."""
+"""One predictor over the lags of a record. A model is the median of one or a few of them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -38,6 +38,7 @@ class Member(NamedTuple):
     moments: Moments  # of the lagged signals in training
     predictor: Predictor
     prior: StatePrior | None = None  # None if the measured lags are its whole plant state
+    shares: Any = None  # of a rule base beside others: each rule's mean part in training
 
     @property
     def feature_moments(self) -> Moments:

@@ -12,6 +12,7 @@ from .._records.record import History, Record
 from .._records.schema import Schema
 from .._records.tables import Table
 from .equilibrium import rest_state
+from .median import median
 from .member import Filtered, LagTable, Member
 from .recursion import Segments, run
 
@@ -22,7 +23,7 @@ _NO_ROWS = np.zeros(0, dtype=np.int64)
 class Model(NamedTuple):
     """A dynamic model with a state, in the user's units.
 
-    It predicts the mean of its members' predictions. Its state x is their states side by
+    It predicts the median of its members' predictions. Its state x is their states side by
     side, then a delay line of past inputs.
     """
 
@@ -82,12 +83,12 @@ class Model(NamedTuple):
             row, zero = recent[member.lags.lag, member.lags.signal][None], np.zeros(1, np.int64)
             segment = Segments(row, zero, zero, 1, measured)
             predicted.append(run(member.predictor, segment, state[None])[0])
-        return np.concatenate([*states, recent[line.lag - 1, line.signal]]), np.mean(predicted, 0)
+        return np.concatenate([*states, recent[line.lag - 1, line.signal]]), median(predicted)
 
     def at_rest(self, inputs: Floats) -> History:
         """Return the history of a plant that has settled under constant inputs."""
         rests = [rest_state(self, member, inputs) for member in self.members]
-        outputs = np.mean([rest[: len(self.center)] for rest in rests], axis=0)
+        outputs = median([rest[: len(self.center)] for rest in rests])
         n = max(self.schema.lags.longest, 1)
         states = [m.predictor.steady_state(r) for m, r in zip(self.members, rests, strict=True)]
         return History(self.schema.signals(np.tile(inputs, (n, 1)), outputs), tuple(states), n)

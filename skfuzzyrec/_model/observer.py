@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Floats, compiled, inlined
+from .._records.fill import moments
 from .networks.frame import add_scaled, dot
 from .predictor import Predictor
 from .recursion import Scratch, Segments
@@ -16,7 +17,9 @@ from .sensitivity import Tangents, restart, step_with_tangents
 
 # The share of a prediction's own variance that counts as noise too ("underweighting").
 # Without it, precise early measurements lock in the error of linearising far from the truth.
-_UNDERWEIGHTING = 0.1
+_UNDERWEIGHTING = 1.0
+_SETTLING = 8  # measurements, after which that share has halved, and then falls fast
+_MOST_DIRECTIONS = 64  # a warm-up cannot pin down more, and a seasonal register has hundreds
 
 
 class StatePrior(NamedTuple):
@@ -25,6 +28,15 @@ class StatePrior(NamedTuple):
     mean: Floats  # (n_state,)
     directions: Floats  # (n_state, n_directions): a square root of the covariance
     variance: Floats  # (n_outputs,): of the one-step error
+
+    @classmethod
+    def of(cls, states: Floats, variance: Floats) -> "StatePrior":
+        """Return the prior of the states that a record went through."""
+        mean, covariance = moments(states)
+        scale = np.sqrt(covariance.diagonal()) + 1e-300
+        power, axes = np.linalg.eigh(covariance / scale / scale[:, None])
+        root = scale[:, None] * axes * np.sqrt(np.maximum(power, 0))
+        return cls(mean, np.ascontiguousarray(root[:, -_MOST_DIRECTIONS:]), variance + 1e-300)
 
 
 @inlined
@@ -61,11 +73,13 @@ def _estimate(
     predicted: Floats,
     visited: Floats,
 ) -> None:
+    n_seen = 0
     for step in range(len(segments.rows)):
         row, segment = segments.rows[step], segments.segment[step]
         state = states[segment]
         if step == 0 or segment != segments.segment[step - 1]:
             restart(tangents)
+            n_seen = 0
         for i in range(visited.shape[1]):
             visited[step, i] = state[i]
         step_with_tangents(predictor, segments, row, state, work, tangents, predicted[step], slopes)
@@ -73,8 +87,10 @@ def _estimate(
             errors[o] = segments.measured[row, o] - predicted[step, o]
         for o in range(len(errors)):
             if np.isfinite(errors[o]):
+                share = underweighting / (1.0 + (n_seen / _SETTLING) ** 2)
                 doubt = dot(slopes[o], 0, slopes[o], 0, tangents.size)
-                _update(tangents, state, slopes, errors, o, variance[o] + underweighting * doubt)
+                _update(tangents, state, slopes, errors, o, variance[o] + share * doubt)
+                n_seen += 1
 
 
 def estimate(

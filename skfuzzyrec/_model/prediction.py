@@ -4,6 +4,7 @@ import numpy as np
 
 from .._jit import Bools, Floats, Ints
 from .._records.record import Record, rows_between
+from .median import median
 from .model import Model
 from .recursion import Segments, run
 
@@ -23,7 +24,7 @@ def ahead(model: Model, record: Record, horizon: int | None) -> Floats:
         return run_free(model, record, free_origins(model, record))
     if horizon == 1:
         record = model.held(record)
-        return _mean([model.filter(i, record).predicted for i in range(len(model.members))])
+        return median([model.filter(i, record).predicted for i in range(len(model.members))])
     reach, ready, stops = min(horizon, len(record.signals)), model.ready(record), record.stops
     lasts = np.maximum(stops - reach, ready)
     origins = record.between(np.minimum(record.firsts, ready), lasts + 1)
@@ -90,7 +91,7 @@ def run_windows(
         if len(predictor.wiring.features):
             _mark_divergence(model, predicted, segments)
         predictions.append(predicted)
-    return _mean(predictions)
+    return median(predictions)
 
 
 def judged(model: Model, record: Record, horizon: int | None, measured: bool = True) -> Bools:
@@ -111,7 +112,3 @@ def _mark_divergence(model: Model, predicted: Floats, segments: Segments) -> Non
         steps = np.arange(len(sound))
         since = steps - np.maximum.accumulate(np.where(sound.all(axis=1), -len(sound), steps))
         predicted[since <= segments.depth] = np.nan
-
-
-def _mean(predictions: list[Floats]) -> Floats:
-    return predictions[0] if len(predictions) == 1 else np.mean(predictions, axis=0)

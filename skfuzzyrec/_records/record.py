@@ -94,6 +94,17 @@ class Record(NamedTuple):
         signals = self.signals[self.starts[run] : self.stops[run]]
         return Record.of_run(signals)._replace(histories=history)
 
+    def excerpt(self, n_rows: int, n_pieces: int) -> "Record":
+        """Return at most about `n_rows` rows, in pieces spread over the record."""
+        if len(self.signals) <= n_rows:
+            return self
+        return self.take(spread_rows(len(self.signals), n_rows, n_pieces))
+
+    def take(self, rows: Ints) -> "Record":
+        """Return a copy of some rows. A run starts wherever any were left out."""
+        opens = (np.diff(rows, prepend=-2) > 1) | np.isin(rows, self.starts)
+        return Record(self.signals[rows], np.flatnonzero(opens))
+
     def holding(self, signals: Ints) -> "Record":
         """Return the record with each missing sample of some signals held from the one before."""
         lost = np.isnan(self.signals[:, signals])
@@ -112,3 +123,9 @@ def rows_between(starts: Ints, stops: Ints) -> Ints:
         return np.arange(starts[0], stops[0])
     lengths = stops - starts
     return np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)
+
+
+def spread_rows(n_rows: int, n_kept: int, n_pieces: int) -> Ints:
+    """Return about `n_kept` of the rows, in evenly spaced pieces of consecutive ones."""
+    firsts = np.linspace(0, n_rows - n_kept // n_pieces, n_pieces).astype(np.int64)
+    return np.unique(firsts[:, None] + np.arange(n_kept // n_pieces))

@@ -1,6 +1,6 @@
 """Learning a record's schema: its signals' roles, its sampling and the lags asked for."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,12 +8,31 @@ from .._jit import Floats
 from .clock import Runs, check_gaps, find_runs
 from .lags import Lags, expand
 from .leaks import find_leaks
-from .orders import choose_lags
 from .parsing import in_runs
 from .record import Record
 from .roles import affine_map, check_measured, find_outputs, no_output_error, output_units
 from .schema import Schema
 from .tables import Table
+
+_USUAL_LAGS = 2  # stand in for "auto" while the record's length is checked
+
+
+class LagRequest(NamedTuple):
+    """The lags that the user asked for, by signal. None stands for "auto"."""
+
+    counts: dict[int, Any]  # each a number of lags, or the lags themselves
+    delays: dict[int, int | None]
+    leaks: list[int]  # the outputs and their copies
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing is left to choose."""
+        return all(own is not None for own in [*self.counts.values(), *self.delays.values()])
+
+    def lags_of(self, signal: int, delay: int | None, count: int = 1) -> list[int]:
+        """Return a signal's lags from this dead time on; `count` stands in for "auto"."""
+        spec = self.counts[signal]
+        return expand(count if spec is None else spec, 1 if delay is None else delay, "lags")
 
 
 def learn_schema(
@@ -29,11 +48,12 @@ def learn_schema(
     group: Any,
     time: Any,
     copies: bool = True,
-) -> tuple[Schema, Record]:
+) -> tuple[Schema, Record, LagRequest]:
     """Settle the parameters that the time-aware estimators share, on a training record.
 
     With no `output`, every column takes `input_lags`. Without `copies`, an input that is
     the output over again is left out: in a free run it would leak the measurements.
+    Unless the request is settled, the schema's lags are only stand-ins.
     """
     group = None if group is None else table.position(group, "group")
     if time is not None:
@@ -50,36 +70,44 @@ def learn_schema(
         own = _for_column(input_lags, table, columns[s], "input_lags", 0)
         wanted[s] = own, _for_column(delay, table, columns[s], "delay", 1)
     leaks = find_leaks(signals, outputs, wanted)
-    if any(isinstance(value, str) for pair in wanted.values() for value in pair):
-        wanted = choose_lags(record.signals, record.starts, outputs, wanted, leaks)
-    per_signal = {}
+    request, per_signal = LagRequest({}, {}, leaks), {}
+    usual = int(np.clip((record.stops - record.starts).max() - 1, 1, _USUAL_LAGS))
     for s, (spec, first) in wanted.items():
         name = "lags" if output is None else "output_lags" if s in outputs else "input_lags"
-        per_signal[s] = expand(spec, expand([first], 0, "delay")[0], name)
+        own = None if isinstance(spec, str) else expand(spec, 0, name)
+        request.counts[s] = None if own is None else spec
+        request.delays[s] = None if isinstance(first, str) else expand([first], 0, "delay")[0]
+        if own is not None and (np.ndim(spec) or not own):  # exact lags have no use for a delay
+            request.delays[s] = min(own, default=1)
+        per_signal[s] = request.lags_of(s, request.delays[s], usual)
         if s in leaks and 0 in per_signal[s]:
             raise ValueError(
                 f"Column {labels[s]!r} is the measured output, so at lag 0 it would leak the "
                 "value to be predicted. Use lags of 1 or more, or drop the column."
             )
         if not copies and s in leaks and s not in outputs:
-            per_signal[s] = []
+            request.counts[s], request.delays[s], per_signal[s] = 0, 1, []
 
-    lags = Lags.of(per_signal)  # type: ignore[arg-type]
+    lags = Lags.of(per_signal)
     _check_length(lags, record, runs)
-    return Schema(
-        columns=np.array(columns),
-        labels=labels,
-        outputs=np.array(outputs, dtype=np.int64),
-        lags=lags,
-        group=group,
-        time=time,
-        clock=runs.clock,
-        library=table.library,
-        n_columns=table.n_columns,
-        units=output_units(signals[:, outputs], Y),
-        flat=len(outputs) == 1 if Y is None else flat,
-        copies=any(min(per_signal[s], default=0) > 0 for s in leaks if s not in outputs),
-    ), record
+    return (
+        Schema(
+            columns=np.array(columns),
+            labels=labels,
+            outputs=np.array(outputs, dtype=np.int64),
+            lags=lags,
+            group=group,
+            time=time,
+            clock=runs.clock,
+            library=table.library,
+            n_columns=table.n_columns,
+            units=output_units(signals[:, outputs], Y),
+            flat=len(outputs) == 1 if Y is None else flat,
+            copies=any(min(per_signal[s], default=0) > 0 for s in leaks if s not in outputs),
+        ),
+        record,
+        request,
+    )
 
 
 def _signals(

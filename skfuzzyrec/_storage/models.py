@@ -136,7 +136,7 @@ def write_model(model: Model) -> Section:
 def read_model(section: Section, schema: Schema) -> Model:
     """Return a dynamic model."""
     members = tuple(_read_member(member, schema) for member in section["members"])
-    need(members, "members")
+    need(len(members) % 2, "members")
     return Model(
         schema=schema,
         members=members,
@@ -157,6 +157,7 @@ def _write_member(member: Member) -> Section:
         noise=write_noise(predictor.noise),
         disturbance=None,
         state_prior=None,
+        rule_shares=member.shares,
     )
     if len(disturbance.lags):
         section["disturbance"] = Section(
@@ -191,7 +192,9 @@ def _read_member(section: Section, schema: Schema) -> Member:
             own.floats("covariance_root", predictor.n_state, None),
             own.floats("error_variance", n_outputs),
         )
-    return Member(lags, read_moments(section, len(lags.lag)), predictor, prior)
+    return Member(
+        lags, read_moments(section, len(lags.lag)), predictor, prior, section["rule_shares"]
+    )
 
 
 def _read_disturbance(section: Section | None, n_outputs: int) -> Disturbance:

@@ -15,6 +15,11 @@ from .values import Section, need
 
 def write_network(net: Any) -> Section:
     """Return the section of either kind of network."""
+    if type(net) not in _WRITERS:
+        raise TypeError(
+            "save cannot hold a NARXRegressor whose network stands behind steps other than "
+            "linear scalers. Use joblib or pickle for it."
+        )
     return _WRITERS[type(net)](net, _write_frame(net))
 
 

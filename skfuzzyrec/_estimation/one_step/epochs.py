@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._model.networks.perceptron import Perceptron
-from ..evidence import tuning_steps
+from ..._model.noise import Noise
+from ..evidence import tuning_steps, weigh
 from ..objective import Objective, Point, Prior
-from ..solver import LevenbergMarquardt
+from ..solver import LevenbergMarquardt, minimize
+from .noise_order import NoiseShape, add_noise
 from .online import Learner, copied, train_rows
 from .samples import Progress, Samples
 
@@ -112,3 +114,19 @@ def polish(
         if curves.record(point.net, 0.5 * np.mean(point.variance - current.floor)):
             net = point.net
     return net
+
+
+def fit_with_noise(
+    net: Perceptron, prior: Prior, samples: Samples, alpha: float | None, shape: NoiseShape
+) -> tuple[Perceptron, Noise]:
+    """Train a perceptron on beside the first paper's noise network, if its errors have colour."""
+    excerpt = samples.excerpt(max(_TUNING_ROWS, _TUNING_ROWS_PER_WEIGHT * len(net.theta)))
+    objective = weigh(
+        excerpt.objective(net, prior, len(net.theta), alpha=_FIRST_ALPHA), alpha
+    ).objective
+    objective.alpha *= _CAUTION if alpha is None else 1
+    objective = add_noise(objective, objective.at(objective.start), shape)
+    if not objective.noise.order:
+        return net, objective.noise
+    point = minimize(samples.continued(objective), _FINAL_STEPS)
+    return point.net, point.noise

@@ -13,14 +13,15 @@ from ..._records.lags import Feedback
 from ..evidence import Evidence, tuning_steps, weigh
 from ..linear import Linear
 from ..objective import Objective, Point, Prior
-from ..search.candidates import Draw
 from ..solver import minimize
-from ..starts import start_rules
+from ..starts import GENTLE, Shape, start_rules
 from .samples import Samples
 from .support import most_distinct
 
 # Knot spacings to try, in standard deviations times the root of the feature count.
 _SPACINGS = (2.0, 1.0, 0.5, 0.25)
+_SPACING_RANGE = 1.2, 2.0  # of a search's rules, against the usual: a free run favours broad ones
+_GENTLE_SPACING, _GENTLE_WEIGHTS = 2.5, 30  # nearly polynomial rules differ little, so weigh more
 _WIDENING = 1.4  # half an octave: the evidence is flat over finer steps
 
 
@@ -114,16 +115,16 @@ def random_rules(
     vectors: Floats,
     feedback: Feedback,
     design: Design,
-    draw: Draw,
+    shape: Shape,
     rng: np.random.RandomState,
 ) -> tuple[Rules, Prior, Ints]:
     """Return one of the many rule bases that a search for a longer horizon tries.
 
     Successive lags of a smooth output are almost equal, so rules on them cannot tell
-    rising from falling. A whitened draw has premises on their differences instead.
+    rising from falling. A whitened shape has premises on their differences instead.
     """
-    premises = np.eye(len(linear.scale))
-    if design.spacing is None and np.any(draw.whitening):
+    premises, gentle = np.eye(len(linear.scale)), shape.sharpness <= GENTLE
+    if design.spacing is None and shape.whitening:
         for (newer, output), (older, same) in pairwise(
             zip(feedback.feature, feedback.output, strict=True)
         ):
@@ -133,12 +134,14 @@ def random_rules(
     premises /= np.sqrt(np.where(variance > 0, variance, np.inf))
     spacing = spacings(linear, design.spacing)[1]
     if design.spacing is None:
-        spacing = spacing * (2.5 if draw.gentle else rng.choice([0.7, 1.2, 2.0]))
+        spacing = spacing * (
+            _GENTLE_SPACING if gentle else rng.uniform(*_SPACING_RANGE) / shape.sharpness
+        )
     some = np.sort(rng.permutation(len(vectors))[: max(len(vectors) // 2, design.max_rules)])
     points = rounded((vectors[some] - linear.frame.center) @ premises)
     kept = some[thin(points, spacing, design.max_rules)]
     net, prior = start_rules(
-        linear, premises, vectors[kept], spacing, design.sloped, draw.whitening
+        linear, premises, vectors[kept], spacing, design.sloped, shape.whitening
     )
-    net.blocks(prior.spread).weights[:] *= 30 if draw.gentle else 1
+    net.blocks(prior.spread).weights[:] *= _GENTLE_WEIGHTS if gentle else 1
     return net, prior, kept

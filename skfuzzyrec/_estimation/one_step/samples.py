@@ -11,6 +11,7 @@ from ..._model.noise import Noise
 from ..._model.predictor import Predictor, Wiring
 from ..._model.recursion import Segments
 from ..._records.fill import complete_rows
+from ..._records.record import spread_rows
 from ..objective import Objective, Prior
 
 _EXCERPTS = 20  # enough to visit every regime of a record, each long enough to show its noise
@@ -46,8 +47,7 @@ class Samples(NamedTuple):
         """Return at most about `size` rows, in stretches spread over the record."""
         if len(self.X) <= size:
             return self
-        firsts = np.linspace(0, len(self.X) - size // _EXCERPTS, _EXCERPTS).astype(np.int64)
-        return self.take(np.unique(firsts[:, None] + np.arange(size // _EXCERPTS)))
+        return self.take(spread_rows(len(self.X), size, _EXCERPTS))
 
     def objective(
         self, net: Network, prior: Prior, n_free: int, noise: Noise | None = None, **options: Any

@@ -1,29 +1,61 @@
-"""A stress test that keeps default models from running away."""
+"""The boundedness check: a stress test that keeps default models from running away."""
 
 import numpy as np
 
 from ..._jit import Floats
-from ..._model.networks.protocol import Network
-from ..linear import Linear
-from ..starts import linear_network
-from .data import Stretches
+from .candidates import Candidate, tamed
+from .data import EstimationData
+
+_STRESS_ROWS = 4000
+_MARGIN = 2.0  # times the measured range, or the linear model's reach
+EXAGGERATION = 2.0  # every other stress starts this many times as far from the mean as the record
 
 
-class Guard:
-    """Runs a network free on the record's inputs, and on others like them."""
+class Stress:
+    """The record, then inputs like its own in a new order, from its states and from beyond them."""
 
-    def __init__(self, data: Stretches, linear: Linear) -> None:
-        self.trial = data.joined(data.reshuffled(4000, np.random.RandomState(0))).pieces(None)
-        measured = data.Y[data.weight > 0]
-        self.center = measured.mean(axis=0)
-        # An integrator may wander as far as the linear model does.
-        wander = np.nan_to_num(self._reach(linear_network(linear)), nan=1e300, posinf=1e300)
-        self.limit = 2 * np.maximum(np.ptp(measured, axis=0), wander)
-        self.binds = bool(np.all(wander < 1e300))
+    def __init__(
+        self, data: EstimationData, rng: np.random.RandomState, exaggeration: float = 1.0
+    ) -> None:
+        imagined, self._rows = data.reshuffled(_STRESS_ROWS, rng)
+        self._gains = np.where(np.arange(len(self._rows)) % 2, exaggeration, 1)[:, None]
+        mean, lagged = data.table.mean(axis=0), ~data.is_input
+        gains = np.repeat(self._gains, imagined.stops - imagined.starts, axis=0)
+        imagined.table[:, lagged] = (mean + (imagined.table - mean) * gains)[:, lagged]
+        self.record, self.data = data, data.joined(imagined)
 
-    def _reach(self, net: Network) -> Floats:
-        return np.abs(self.trial.predict(net) - self.center).max(axis=0)
+    def prepared(self, candidate: Candidate) -> Candidate:
+        """Return the candidate with an initial state for each of these segments."""
+        if candidate.initial is None:
+            return candidate
+        visited, mean = candidate.trajectory(self.record)[1], candidate.initial.mean[0]
+        imagined = mean + tamed(visited[self._rows] - mean) * self._gains
+        return candidate.starting(np.vstack([candidate.initial.values, imagined]))
 
-    def admits(self, net: Network) -> bool:
-        """Tell whether the network stays near the measured range, if a linear model can."""
-        return not self.binds or bool(np.all(self._reach(net) <= self.limit))
+    def simulate(self, candidate: Candidate) -> Floats:
+        """Return a candidate's free run, with any divergence as a huge number."""
+        segments = self.data.columns(candidate.places).windows(None).segments
+        simulated = self.prepared(candidate).simulate(segments)
+        return tamed(simulated)
+
+
+class BoundednessCheck:
+    """Admits the candidates that stay near the measured range under stress.
+
+    An integrator may wander as far as the `linear` model does. If that diverges, the plant
+    is unstable, and all are admitted.
+    """
+
+    def __init__(self, data: EstimationData, linear: Candidate) -> None:
+        self._stress, self._center = (
+            Stress(data, np.random.RandomState(0), EXAGGERATION),
+            data.Y.mean(axis=0),
+        )
+        self._limit = _MARGIN * np.maximum(np.ptp(data.Y, axis=0), self._reach(linear))
+
+    def admits(self, candidate: Candidate) -> bool:
+        """Tell whether a candidate passes."""
+        return bool(np.all(self._reach(candidate) <= self._limit))
+
+    def _reach(self, candidate: Candidate) -> Floats:
+        return np.abs(self._stress.simulate(candidate) - self._center).max(axis=0)

@@ -1,183 +1,126 @@
-"""One network on its way to being trained for a horizon."""
+"""A candidate model: how it was made, how to run and train it, and how it has done."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._jit import Bools, Floats
-from ..._model.networks.protocol import Network
+from ..._jit import Floats, Ints
 from ..._model.predictor import Predictor, Wiring
-from ..._model.recursion import Segments
-from ..linear import Linear
-from ..objective import Objective, Prior
-from ..solver import LevenbergMarquardt, minimize
-from ..starts import linear_network
-from .data import Stretches, Trial
+from ..._model.recursion import Segments, run
+from ..objective import InitialStates, Objective, Point
+from ..solver import minimize
+from ..starts import Shape, Start
+from .data import Criterion, EstimationData
 
-_WINDOWS = (1, 8, 40, 200, 1000, 5000)
+HUGE = 1e100  # stands for a divergence, and can still be squared
+_FIRST_DAMPING = 0.02  # for each scored step: a new network's first moves should be short
+_STATE_STEPS = 4  # Newton steps that fit initial states alone
+_SEEN_SHARE = 0.25  # the training error tells a sound fit from a lucky one
+_IN_FULL = 1e-300  # keeps the logarithm of an exact fit's error finite
+
+
+class Recipe(NamedTuple):
+    """The choices that make one candidate differ from another."""
+
+    n_states: int  # hidden ones; zero for a NARX model
+    lags: int = 0  # which of the sets of lags that are on offer for such a model
+    realization: int = 0  # which first guess at the hidden states
+    # The steps over which training lets errors build up; None for whole segments. Less
+    # keeps a drift, or an integrator's piled-up error, from being learnt by heart.
+    memory: int | None = None
+    shape: Shape | None = None  # None for a linear model
 
 
 class Candidate(NamedTuple):
-    """A network, how to train it, and how it has done."""
+    """A predictor in training."""
 
-    net: Any  # either kind of network
-    prior: Prior
-    n_free: int
-    alpha: float
-    note: Any = None  # whatever its estimator needs in order to adopt it
+    recipe: Recipe
+    places: Ints  # its lags, among those of the estimation data
+    predictor: Predictor
+    start: Start
+    initial: InitialStates | None = None  # of the data's segments; None without hidden states
     held_out: float = np.inf  # log mean square errors, averaged over the outputs
     seen: float = np.inf
     losses: tuple[float, ...] = ()  # half the mean square training error at each checkpoint
+    work: float = 0.0  # spent on it so far, in the units of `step_cost`
 
     @property
     def merit(self) -> float:
-        """Lower is better. The training error tells a sound fit from a lucky one."""
-        return self.held_out + 0.5 * self.seen
+        """Lower is better."""
+        return self.held_out + _SEEN_SHARE * self.seen
 
-    def objective(self, trial: Trial) -> Objective:
-        """Return the objective of training it on a trial."""
-        predictor = Predictor.of(self.net, trial.wiring, trial.target.shape[1])
+    @property
+    def trained(self) -> Start:
+        """Its start, with the network as it is now."""
+        return self.start._replace(net=self.predictor.net)
+
+    def objective(self, criterion: Criterion, **changes: Any) -> Objective:
+        """Return the objective of training it on a criterion over its own lags."""
+        predictor, segments, start = self.predictor, criterion.segments, self.start
+        if not len(segments.measured):
+            predictor = predictor.muted()
+        if segments.n_segments == len(segments.rows) and not self.initial:  # nothing is fed back
+            predictor = predictor._replace(wiring=Wiring.of(predictor.n_outputs))
+        options = {
+            "n_free": start.n_free,
+            "alpha": start.alpha,
+            "first_damping": _FIRST_DAMPING * criterion.weight.sum(),
+        }
         return Objective(
-            predictor,
-            self.prior,
-            trial.segments,
-            trial.target,
-            trial.weight,
-            self.n_free,
-            self.alpha,
-            first_damping=10.0,
+            predictor, start.prior, *criterion, initial=self.initial, **options | changes
         )
 
-    def linear_only(self) -> "Candidate":
-        """Return it as the linear model, with nothing else left to train."""
-        net = self.net._replace(theta=self.net.theta.copy())
-        net.blocks().linear[:], net.blocks().weights[:] = net.blocks(self.prior.mean).linear, 0
-        return self._replace(net=net, n_free=net.blocks().linear.size)
+    def at(self, point: Point) -> "Candidate":
+        """Return it with the parameters that training has reached."""
+        noise = point.noise if point.noise.order else self.predictor.noise
+        predictor = self.predictor._replace(net=point.net, noise=noise)
+        return self._replace(predictor=predictor, initial=point.initial)
 
-    def imitating(self, trial: Trial) -> "Candidate":
-        """Return it trained on targets without noise, which need little penalty."""
-        return self._replace(net=minimize(self._replace(alpha=0.1).objective(trial), 25).net)
+    def starting(self, states: Floats) -> "Candidate":
+        """Return it for other segments, which start near these plant states."""
+        if self.initial is None:
+            return self
+        center, directions = self.initial.mean[0], self.initial.directions
+        offsets = np.linalg.lstsq(directions, (states - center).T)[0].T
+        return self._replace(initial=InitialStates(center + 0 * states, directions, offsets))
 
-    def error(self, trial: Trial) -> float:
-        """Return its log error on a trial."""
-        return log_error(trial.variance(trial.predict(self.net)))
+    def moved_to(self, criterion: Criterion) -> "Candidate":
+        """Return it with its initial states fitted to other segments."""
+        if self.initial is None:
+            return self
+        fresh = self.starting(np.tile(self.initial.mean[0], (criterion.segments.n_segments, 1)))
+        objective = replace(fresh.objective(criterion, n_free=0), first_damping=1.0)
+        return fresh._replace(initial=minimize(objective, _STATE_STEPS).initial)
 
-    def cost(self, data: Stretches) -> float:
+    def simulate(self, segments: Segments, visited: Floats | None = None) -> Floats:
+        """Run the plant free on segments over its own lags, from its own initial states."""
+        plant = self.predictor.muted()
+        states = self.initial.values if self.initial else plant.blank_states(segments.n_segments)
+        return run(plant, segments, states, visited)
+
+    def trajectory(self, data: EstimationData) -> tuple[Floats, Floats]:
+        """Return its free run on data with all the lags, and the plant's state before each row."""
+        visited = np.empty((len(data.Y), self.predictor.n_plant))
+        return self.simulate(data.columns(self.places).windows(None).segments, visited), visited
+
+    def step_cost(self, n_rows: int) -> float:
         """Return the work of one Newton step, in about nanoseconds.
 
         A count, not a clock, so that a fit gives the same model on every machine.
         """
-        size, (n_rows, n_outputs) = self.n_free, data.Y.shape
-        per_row = 200 + size * (2 + 0.1 * len(data.feedback.lag)) + 0.02 * size**2
-        return 2.5e5 + n_rows * n_outputs * per_row + 0.02 * size**3
-
-
-class Draw(NamedTuple):
-    """The choices that make one candidate differ from another."""
-
-    n_units: int
-    whitening: float | Floats
-    alpha: float
-    gentle: bool = False  # broad units with large weights: nearly polynomial, so it extrapolates
-
-
-# An estimator's way of starting a network; it overrides whatever its parameters fix.
-Propose = Callable[[Draw, np.random.RandomState], Candidate]
+        predictor, size = self.predictor, self.start.n_free
+        n_channels, n_fed = len(predictor.wiring.bounds) - 1, len(predictor.wiring.features)
+        recursion = n_channels * (60 + size * (0.5 + 0.08 * n_fed))
+        per_row = 250 + recursion + predictor.n_outputs * (size + 0.02 * size**2)
+        return 4e5 + n_rows * per_row + 0.02 * size**3
 
 
 def log_error(variance: Floats) -> float:
     """Return the mean over outputs of the log mean square error."""
-    return float(np.log(variance + 1e-300).mean())
+    return float(np.log(variance + _IN_FULL).mean())
 
 
-def window_cap(data: Stretches, linear: Linear) -> int | None:
-    """Return the longest window to train on, if the plant never forgets its state.
-
-    Long windows are there to average out sensor noise. In an integrator they also pile
-    errors up into a few drifts, which a network would learn by heart. So the windows stop
-    growing once the linear model's error over them is ten times its one-step error.
-    """
-    net, rows = linear_network(linear), np.zeros(max(200, len(data.Y) // 100), dtype=np.int64)
-    nudged = data.table[:1].copy()
-    nudged[:, data.feedback.feature] += linear.y_std[data.feedback.output]
-    wiring = Wiring.of(len(linear.y_std), data.feedback)
-    before, after = (
-        Trial(Segments(table, rows, rows, 1), wiring, data.Y, data.weight).predict(net)[-1]
-        for table in (data.table, nudged)
-    )
-    with np.errstate(invalid="ignore"):
-        if not np.any(np.abs(np.abs(after - before) / linear.y_std - 1) < 0.2):
-            return None
-    trials = ((length, data.pieces(length)) for length in _WINDOWS)
-    drifting = (
-        n
-        for n, own in trials
-        if np.any(own.variance(own.predict(net)) > 100 * linear.frame.y_scale**2)
-    )
-    return next(drifting, None)
-
-
-class Curriculum:
-    """Trains on ever longer windows, and last at the horizon of use or on windows of `cap`."""
-
-    def __init__(
-        self, data: Stretches, horizon: int | None, cap: int | None, staged: bool = True
-    ) -> None:
-        self.data, self.horizon, self.cap, self.final = data, horizon, cap, data.ahead(horizon)
-        capped = cap is not None and cap <= self.final.segments.depth.max()
-        self.last = data.pieces(cap) if capped else self.final
-        self.longest = int(self.last.segments.depth.max()) + 1
-        lengths = [n for n in _WINDOWS if n == 1 or 3 * n < self.longest]
-        self.stages = {n: data.pieces(n) for n in lengths if staged}
-
-    def continued(self, data: Stretches) -> "Curriculum":
-        """Return the last stage alone, on other data."""
-        return Curriculum(data, self.horizon, self.cap, staged=False)
-
-    def n_steps(self, patience: float) -> float:
-        """Return the most Newton steps that `train` takes, counted in passes over the rows."""
-        return patience * (10 * len(self.stages) + 25 * len(self.final.weight) / len(self.data.Y))
-
-    def train(
-        self,
-        candidate: Candidate,
-        held: Bools,
-        patience: float = 1.0,
-        skip: int = 0,
-        slack: float = 0.0,
-    ) -> Candidate:
-        """Return the candidate at its best on the `held` rows, which it does not learn from.
-
-        The first `skip` stages are left out. A later network is preferred if its log error
-        is within `slack` of the best.
-        """
-        training, judging = self.final.only(~held), self.final.only(held)
-        losses = list(candidate.losses)
-
-        def assessed(net: Network, predicted: Floats | None = None) -> Candidate:
-            if predicted is None or self.last is not self.final:
-                predicted = self.final.predict(net)
-            held_out, seen = judging.variance(predicted), training.variance(predicted)
-            losses.append(0.5 * float(seen.mean()))
-            return candidate._replace(
-                net=net, held_out=log_error(held_out), seen=log_error(seen), losses=tuple(losses)
-            )
-
-        checkpoints = []
-        for length, trial in list(self.stages.items())[skip:]:
-            # Over short windows noise hides the nonlinearity, and the full penalty would erase it.
-            alpha = candidate.alpha * min(1.0, np.sqrt(length / min(40, self.longest)))
-            net = minimize(
-                candidate._replace(alpha=alpha).objective(trial.only(~held)), int(10 * patience)
-            ).net
-            candidate = assessed(net)
-            checkpoints.append(candidate)
-        if checkpoints and candidate.seen > min(c.seen for c in checkpoints) + 1:
-            candidate = min(checkpoints, key=lambda c: c.seen)  # a later stage lost its stability
-        steps = LevenbergMarquardt(
-            candidate.objective(self.last.only(~held)), int(25 * patience), 1e-3 / patience**2
-        )
-        checkpoints += (assessed(point.net, point.predicted) for point in steps)
-        best = min(c.held_out for c in checkpoints)
-        return next(c for c in reversed(checkpoints) if c.held_out <= best + slack)
+def tamed(values: Floats) -> Floats:
+    """Return values with any divergence as a huge number."""
+    return np.nan_to_num(np.clip(values, -HUGE, HUGE), nan=HUGE)

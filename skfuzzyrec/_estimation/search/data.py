@@ -1,131 +1,191 @@
-"""Training data for multi-step prediction: stretches of rows that a model can run through."""
+"""Estimation data: segments of consecutive rows that a model can run through."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._jit import Bools, Floats, Ints
-from ..._model.networks.protocol import Network
-from ..._model.predictor import Predictor, Wiring
-from ..._model.recursion import Segments, run
-from ..._records.lags import NO_FEEDBACK, Feedback
+from ..._model.recursion import Segments
+from ..._records.lags import Lags
+from ..._records.record import Record, spread_rows
+from ..objective import weighted_sum
 
 _OVERLAP = 5  # how many k-step windows run through each row
+_EXCERPT_PIECES = 4  # few, since each has a transient to spend rows on
+_GOLDEN = (np.sqrt(5) - 1) / 2  # steps of this size lock on to no period
+_PLENTY = 0.25  # segments start only from measured lags if this share of the rows has them
+_PIECE, _PIECES_IN_A_ROW = 50, 8  # rows of the record that stay together when it is reshuffled
+_AMPLITUDE = 0.25  # reshuffled inputs swing by up to this much more or less, as a logarithm
 
 
-class Trial(NamedTuple):
-    """A course, with each step's target and weight."""
+class Criterion(NamedTuple):
+    """A prediction-error criterion: segments, with each step's targets and weights."""
 
     segments: Segments
-    wiring: Wiring
     target: Floats
     weight: Floats
-
-    def predict(self, net: Network) -> Floats:
-        """Return a network's prediction at each step."""
-        predictor = Predictor.of(net, self.wiring, self.target.shape[1])
-        return run(predictor, self.segments, predictor.blank_states(self.segments.n_segments))
 
     def variance(self, predicted: Floats) -> Floats:
         """Return each output's weighted mean square error; infinite after a divergence."""
         with np.errstate(all="ignore"):
-            variance = self.weight @ (self.target - predicted) ** 2 / self.weight.sum()
+            squares = weighted_sum(self.weight, (self.target - predicted) ** 2)
+            variance = squares / np.maximum(self.weight.sum(axis=0), 1e-300)
         return np.where(variance < np.inf, variance, np.inf)
 
-    def only(self, rows: Bools) -> "Trial":
-        """Return the trial that scores just these rows."""
-        return self._replace(weight=self.weight * rows[self.segments.rows])
+    def thinned(self, n_steps: int) -> "Criterion":
+        """Return about this many of the steps, in whole segments from all over the record."""
+        share = n_steps / len(self.target)
+        if share >= 1:
+            return self
+        steps = np.flatnonzero(self.segments.segment * _GOLDEN % 1 < share)
+        return Criterion(self.segments.part(steps), self.target[steps], self.weight[steps])
+
+    def only(self, rows: Bools) -> "Criterion":
+        """Return the criterion that scores just these rows."""
+        return self._replace(weight=self.weight * rows[self.segments.rows, None])
 
 
-class Stretches(NamedTuple):
-    """Consecutive rows with known inputs. A missing output is predicted through, unscored."""
+class EstimationData(NamedTuple):
+    """Rows whose inputs are known. A missing output is run through, and has no weight."""
 
-    table: Floats
-    Y: Floats
-    weight: Floats
+    table: Floats  # the lagged signals, with missing outputs interpolated
+    is_input: Bools  # for each of its columns
+    Y: Floats  # likewise interpolated
+    weight: Floats  # (n_rows, n_outputs)
     starts: Ints
-    feedback: Feedback
+    anchored: Bools  # the rows whose lagged outputs were all measured
+    rows: Ints  # each row's position in the record
 
     @classmethod
-    def of(
-        cls, table: Floats, Y: Floats, weight: Floats, feedback: Feedback, ready: Bools
-    ) -> "Stretches":
-        """Cut a lag table up; `ready` marks the rows that are past their run's warm-up."""
-        lost, index = np.isnan(table), np.arange(len(table))
-        opens = ready & ~lost.any(axis=1)
-        lost[:, feedback.feature] = False
-        blocked = ~ready | lost.any(axis=1)
-        last_open = np.maximum.accumulate(np.where(opens, index, -1))
-        rows = np.flatnonzero(last_open > np.maximum.accumulate(np.where(blocked, index, -1)))
-        weight = weight[rows] * ~np.isnan(Y[rows]).any(axis=1)
-        starts = np.flatnonzero(np.diff(rows, prepend=-2) > 1)
-        weight /= weight[weight > 0].mean()
-        return cls(table[rows], np.nan_to_num(Y[rows]), weight, starts, feedback)
+    def of(cls, record: Record, lags: Lags, outputs: Ints, weight: Floats) -> "EstimationData":
+        """Tabulate a record's lags, and cut it wherever an input is missing."""
+        is_input, measured = ~np.isin(lags.signal, outputs), ~np.isnan(record.signals[:, outputs])
+        signals, table = record.signals, lags.table(record.signals, record.starts)
+        anchored = ~np.isnan(table).any(axis=1)
+        if not measured.all():
+            signals = _interpolated(record, outputs)
+            table = lags.table(signals, record.starts)
+        usable = ~np.isnan(table).any(axis=1) & ~np.isnan(signals[:, outputs]).any(axis=1)
+        rows = np.flatnonzero(usable & (weight > 0))
+        opens = (np.diff(rows, prepend=-2) > 1) | np.isin(rows, record.starts)
+        weight = weight[rows, None] * measured[rows]
+        weight /= weight[weight > 0].mean() if weight.any() else 1
+        Y = np.ascontiguousarray(signals[rows][:, outputs])
+        return cls(
+            table[rows], is_input, Y, weight, np.flatnonzero(opens), anchored[rows], rows
+        )._trimmed()
 
     @property
     def stops(self) -> Ints:
-        """Where each stretch ends."""
+        """Where each segment ends."""
         return np.append(self.starts[1:], len(self.Y))
 
-    def _origins(self, stride: int) -> Ints:
-        """Return each stretch's start, and a row with measured lags about every `stride`."""
-        opens = np.flatnonzero(~np.isnan(self.table[:, self.feedback.feature]).any(axis=1))
-        wanted = np.searchsorted(opens, np.arange(0, opens[-1] + 1, stride))
-        return np.union1d(self.starts, opens[wanted])
+    @property
+    def scored(self) -> Bools:
+        """The rows where some output is measured."""
+        return self.weight.any(axis=1)
 
-    def pieces(self, length: int | None) -> Trial:
-        """Score every step of windows that lie end to end; with None, of whole stretches."""
-        starts = self.starts if length is None else self._origins(length)
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the outputs are measured too seldom for their lags to start a segment."""
+        return bool(self.anchored.mean() < _PLENTY)
+
+    def columns(self, places: Ints) -> "EstimationData":
+        """Return the data with just some of its lags."""
+        if len(places) == len(self.is_input):
+            return self
+        return self._replace(table=self.table.take(places, axis=1), is_input=self.is_input[places])
+
+    def origins(self, wanted: Ints) -> Ints:
+        """Return each segment's start, and the first row from each wanted one that can start one."""
+        able = np.arange(len(self.Y)) if self.is_sparse else np.flatnonzero(self.anchored)
+        places = np.searchsorted(able, wanted)
+        return np.union1d(self.starts, able[places[places < len(able)]])
+
+    def windows(self, length: int | None) -> Criterion:
+        """Score every step of windows that lie end to end; with None, of whole segments."""
+        starts = self.starts if length is None else self.origins(np.arange(0, len(self.Y), length))
+        return self.cut_at(starts)
+
+    def cut_at(self, starts: Ints) -> Criterion:
+        """Score every step of the windows that start at these rows."""
         segments = Segments.between(self.table, starts, np.append(starts[1:], len(self.Y)))
-        feedback = self.feedback if len(starts) < len(self.Y) else NO_FEEDBACK
-        return Trial(segments, Wiring.of(self.Y.shape[1], feedback), self.Y, self.weight)
+        return Criterion(segments, self.Y, self.weight)
 
-    def ahead(self, horizon: int | None) -> Trial:
+    def measured(self) -> Criterion:
+        """Score each row one step ahead, with the measurements correcting the state."""
+        whole = self.windows(None)
+        measured = np.where(self.weight > 0, self.Y, np.nan)
+        return whole._replace(segments=whole.segments._replace(measured=measured))
+
+    def ahead(self, horizon: int) -> Criterion:
         """Score each row `horizon` steps ahead, or for long horizons up to a fifth fewer."""
-        if horizon is None:
-            return self.pieces(None)
-        stride = -(-horizon // _OVERLAP)
-        starts = self._origins(stride)
-        stops = np.minimum(
-            starts + horizon, self.stops[np.searchsorted(self.starts, starts, "right") - 1]
-        )
+        starts = self.origins(np.arange(0, len(self.Y), -(-horizon // _OVERLAP)))
+        ends = self.stops[np.searchsorted(self.starts, starts, "right") - 1]
+        stops = np.minimum(starts + horizon, ends)
         fresh = np.append(True, stops[1:] > stops[:-1])
         starts, stops = starts[fresh], stops[fresh]
         segments = Segments.between(self.table, starts, stops)
-        rows = segments.rows
-        scored = rows >= np.repeat(np.append(0, stops[:-1]), stops - starts)
-        return Trial(
-            segments,
-            Wiring.of(self.Y.shape[1], self.feedback),
-            self.Y[rows],
-            self.weight[rows] * scored,
+        scored = segments.rows >= np.repeat(np.append(0, stops[:-1]), stops - starts)
+        return Criterion(
+            segments, self.Y[segments.rows], self.weight[segments.rows] * scored[:, None]
         )
 
-    def excerpt(self, size: int) -> "Stretches":
+    def excerpt(self, size: int) -> "EstimationData":
         """Return at most about `size` rows, in long pieces spread over the record."""
         if len(self.Y) <= size:
             return self
-        firsts = np.linspace(0, len(self.Y) - size // 4, 4).astype(np.int64)
-        rows = np.unique(firsts[:, None] + np.arange(size // 4))
-        ready = (np.diff(rows, prepend=-2) == 1) & ~np.isin(rows, self.starts)
-        return self.of(self.table[rows], self.Y[rows], self.weight[rows], self.feedback, ready)
+        return self._take(spread_rows(len(self.Y), size, _EXCERPT_PIECES))._trimmed()
 
-    def reshuffled(self, n_rows: int, rng: np.random.RandomState) -> "Stretches":
-        """Return inputs like the record's, in a new order and at other amplitudes, unscored."""
-        length = min(50, len(self.Y) // 3 + 1)
-        opens = np.flatnonzero(~np.isnan(self.table).any(axis=1))
-        firsts = rng.choice(opens[opens <= max(len(self.Y) - length, opens[0])], n_rows // length)
-        table = self.table[(firsts[:, None] + np.arange(length)).ravel()]
-        inputs = np.setdiff1d(np.arange(table.shape[1]), self.feedback.feature)
-        gains = np.exp(rng.uniform(-0.25, 0.25, len(firsts))).repeat(length)[:, None]
-        mean = self.table[:, inputs].mean(axis=0)
-        table[:, inputs] = mean + (table[:, inputs] - mean) * gains
-        Y, starts = np.zeros((len(table), self.Y.shape[1])), np.arange(0, len(table), 8 * length)
-        return Stretches(table, Y, np.zeros(len(table)), starts, self.feedback)
+    def reshuffled(self, n_rows: int, rng: np.random.RandomState) -> tuple["EstimationData", Ints]:
+        """Return the record's inputs in a new order and at other amplitudes, without targets.
 
-    def joined(self, other: "Stretches") -> "Stretches":
-        """Return both sets of stretches."""
-        table, Y, weight = (np.concatenate(pair) for pair in zip(self[:3], other[:3], strict=True))
-        return Stretches(
-            table, Y, weight, np.append(self.starts, other.starts + len(self.Y)), self.feedback
+        Also returns the record's row at which each new segment starts.
+        """
+        length = min(_PIECE, len(self.Y) // 3 + 1)
+        firsts = rng.randint(len(self.Y) - length + 1, size=n_rows // length)
+        rows = (firsts[:, None] + np.arange(length)).ravel()
+        gains = np.exp(rng.uniform(-_AMPLITUDE, _AMPLITUDE, len(firsts))).repeat(length)[:, None]
+        mean = self.table.mean(axis=0)
+        table = mean + (self.table[rows] - mean) * np.where(self.is_input, gains, 1)
+        starts, blank = np.arange(0, len(rows), _PIECES_IN_A_ROW * length), 0 * self.Y[rows]
+        data = EstimationData(
+            table, self.is_input, blank, blank, starts, self.anchored[rows], self.rows[rows]
         )
+        return data, rows[starts]
+
+    def joined(self, other: "EstimationData") -> "EstimationData":
+        """Return both sets of segments."""
+        return EstimationData(
+            np.concatenate([self.table, other.table]),
+            self.is_input,
+            np.concatenate([self.Y, other.Y]),
+            np.concatenate([self.weight, other.weight]),
+            np.append(self.starts, other.starts + len(self.Y)),
+            np.append(self.anchored, other.anchored),
+            np.append(self.rows, other.rows),
+        )
+
+    def _take(self, rows: Ints) -> "EstimationData":
+        starts = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | np.isin(rows, self.starts))
+        kept = self.table[rows], self.is_input, self.Y[rows], self.weight[rows]
+        return EstimationData(*kept, starts, self.anchored[rows], self.rows[rows])
+
+    def _trimmed(self) -> "EstimationData":
+        """Let each segment start from measured lags, unless those are rare."""
+        if not len(self.Y) or self.is_sparse or self.anchored[self.starts].all():
+            return self
+        rows = np.arange(len(self.Y))
+        last = np.maximum.accumulate(np.where(self.anchored, rows, -1))
+        return self._take(rows[last >= np.repeat(self.starts, self.stops - self.starts)])
+
+
+def _interpolated(record: Record, outputs: Ints) -> Floats:
+    """Return the signals with each run's missing outputs interpolated, where it has any."""
+    signals = record.signals.copy()
+    for start, stop in zip(record.starts, record.stops, strict=True):
+        for y in (signals[start:stop, s] for s in outputs):
+            lost = np.isnan(y)
+            if lost.any() and not lost.all():
+                y[lost] = np.interp(np.flatnonzero(lost), np.flatnonzero(~lost), y[~lost])
+    return signals

@@ -1,0 +1,73 @@
+"""The linear baseline: the best linear model by cross-validation."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._jit import Bools
+from ..solver import minimize
+from .candidates import Candidate, Recipe
+from .committee import Median
+from .training import training_criterion
+from .validation import Validation
+
+_KEPT = 5  # after two folds have shown which recipes are hopeless
+_PARAMETER_PRICE = 3.0  # over the rows: a little above Akaike's
+_TIE = 0.025  # in log error; within it the simpler recipe wins
+_RIVAL = 0.3  # in log error; within it a recipe has a say in what is typical
+_ODD = 0.1  # of the held-out mean square error: a model this far from its rivals is a fluke
+_STEPS = 10  # on all the rows, after the fit on a fold
+
+Train = Callable[[list[Recipe], list[Bools]], list[Candidate]]
+
+
+class Baseline(NamedTuple):
+    """A linear recipe's candidates."""
+
+    by_fold: list[Candidate]
+    whole: Candidate  # trained on every row
+
+
+def best_baseline(
+    recipes: list[Recipe], folds: list[Bools], train: Train, validation: Validation
+) -> Baseline:
+    """Return the simplest of the best recipes, which come the simplest first.
+
+    Slow modes can fit a record's drifts, pass a fold by luck and then run away. So a winner
+    that is far from the median of its near rivals gives way to the most typical of them.
+    """
+    price = _PARAMETER_PRICE / validation.data.weight.sum()
+
+    def score(trained: list[Candidate]) -> float:
+        n_free = trained[0].start.n_free - trained[0].predictor.n_hidden ** 2  # less the basis
+        return float(np.mean([c.held_out for c in trained]) + price * n_free)
+
+    results: list[list[Candidate]] = [[] for _ in recipes]
+    for i, held in enumerate(folds):
+        trained = train([own[0].recipe for own in results] if i else recipes, [held] * len(results))
+        results = [[*earlier, own] for earlier, own in zip(results, trained, strict=True)]
+        if i == 1:
+            results = [results[k] for k in np.sort(np.argsort([*map(score, results)])[:_KEPT])]
+    best = min(map(score, results))
+    rivals = [
+        Baseline(own, retrained(own[0], validation))
+        for own in results
+        if score(own) <= best + _RIVAL
+    ]
+    winner = next(own for own in rivals if score(own.by_fold) <= best + _TIE)
+    if len(rivals) < 3 or validation.corrected:
+        return winner
+    exam = Median([own.whole for own in rivals], validation, np.random.RandomState(0))
+
+    def distance(baseline: Baseline) -> float:
+        return exam.error(exam.predict(baseline.whole))
+
+    return winner if distance(winner) < best + np.log(_ODD) else min(rivals, key=distance)
+
+
+def retrained(linear: Candidate, validation: Validation, moved: bool = False) -> Candidate:
+    """Return a linear model trained on every row; `moved` if those are not its own data."""
+    criterion = training_criterion(linear, validation, np.zeros(len(validation.data.Y), dtype=bool))
+    linear = linear.moved_to(criterion) if moved else linear
+    return linear.at(minimize(linear.objective(criterion), _STEPS))

@@ -1,0 +1,98 @@
+"""First guesses at a plant's hidden states: high-order linear models, reduced by balancing."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from ..._jit import Floats, Ints, compiled
+from ..._records.lags import Lags
+
+_LARGEST_POLE = 0.9995  # inside the unit circle, so that the Gramians exist
+_RIDGE = 1e-9  # of the regressors' variance: lags of a smooth signal are nearly dependent
+_MAX_STATES = 96  # before the reduction, whose cost grows with the cube
+
+
+class Realization(NamedTuple):
+    """x(k+1) = A x + B u and y = C x + ..., on standardised signals."""
+
+    A: Floats
+    B: Floats
+    C: Floats
+
+
+def arx(U: Floats, Y: Floats, weight: Floats, starts: Ints, order: int) -> Realization:
+    """Return a least-squares ARX model in observer form, with its poles pulled inside the circle."""
+    n_inputs, n_outputs = U.shape[1], Y.shape[1]
+    order = max(min(order, _MAX_STATES // n_outputs), 1)
+    past = Lags.of(dict.fromkeys(range(n_outputs + n_inputs), range(1, order + 1)))
+    X = np.hstack([past.table(np.hstack([Y, U]), starts), U])
+    coefs = _regress(X, Y, weight * ~np.isnan(X).any(axis=1))
+    lagged = coefs[: len(past.lag)].reshape(-1, order, n_outputs).reshape(-1, order * n_outputs).T
+    own, direct = lagged[:, :n_outputs], coefs[len(past.lag) :].T
+    A = np.eye(len(own), k=n_outputs)
+    A[:, :n_outputs] = own
+    A *= min(1.0, _LARGEST_POLE / max(np.abs(linalg.eigvals(A)).max(), 1e-300))
+    return Realization(A, lagged[:, n_outputs:] + own @ direct, np.eye(n_outputs, len(A)))
+
+
+def filter_bank(U: Floats, Y: Floats, weight: Floats, starts: Ints) -> Realization:
+    """Return the best mix of each input's first-order lags, from fast to as slow as the record.
+
+    Unlike ARX it is blind to resonances, but is not biased by noise, and needs no past outputs.
+    """
+    count = int(np.clip(min(_MAX_STATES, np.count_nonzero(weight) // 10) // U.shape[1], 2, 8))
+    poles = np.exp(-1 / np.geomspace(0.7, len(U) / len(starts) / 6 + 1, count))
+    A, B = np.diag(np.tile(poles, U.shape[1])), np.kron(np.eye(U.shape[1]), 1 - poles[:, None])
+    states = trajectory(Realization(A, B, A), U, starts)
+    coefs = _regress(np.hstack([states, U]), Y, weight, 1e-4)
+    return Realization(A, B, coefs[: len(A)].T)
+
+
+def balanced_states(system: Realization, U: Floats, starts: Ints) -> Floats:
+    """Return the states on the record, those that matter most to the later outputs first.
+
+    This is balanced truncation, with the states' covariance as the reachability Gramian.
+    """
+    states = trajectory(system, U, starts)
+    states -= states.mean(axis=0)
+    observability = _gramian(system.A, system.C.T @ system.C)
+    power, axes = np.linalg.eigh(observability)
+    seen = states @ (axes * np.sqrt(np.maximum(power, 0)))
+    power, axes = np.linalg.eigh(seen.T @ seen)
+    return seen @ axes[:, power > 1e-14 * power[-1]][:, ::-1]
+
+
+def trajectory(system: Realization, U: Floats, starts: Ints) -> Floats:
+    """Return the states on the record, with each run starting from the mean."""
+    states = np.zeros((len(U), len(system.A)))
+    states[1:] = U[:-1] @ system.B.T
+    opens = np.zeros(len(U), dtype=bool)
+    opens[starts] = True
+    states[starts] = 0
+    _propagate(np.ascontiguousarray(system.A.T), opens, states)
+    return states
+
+
+@compiled
+def _propagate(transposed: Floats, opens: Floats, states: Floats) -> None:
+    for k in range(1, len(states)):
+        for j in range(0 if opens[k] else len(transposed)):
+            before = states[k - 1, j]
+            for i in range(len(transposed)):
+                states[k, i] += transposed[j, i] * before
+
+
+def _gramian(A: Floats, total: Floats) -> Floats:
+    """Sum A'^k total A^k over 4,096 steps, by doubling."""
+    for _ in range(12):
+        total, A = total + A.T @ total @ A, A @ A
+    return total
+
+
+def _regress(X: Floats, Y: Floats, weight: Floats, ridge: float = _RIDGE) -> Floats:
+    rows = weight > 0
+    X, Y = X[rows] - X[rows].mean(axis=0), Y[rows]
+    gram = X.T @ (X * weight[rows, None])
+    gram.flat[:: len(gram) + 1] += ridge * weight.sum()
+    return np.linalg.solve(gram, X.T @ (Y * weight[rows, None]))

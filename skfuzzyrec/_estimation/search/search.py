@@ -1,0 +1,155 @@
+"""The search over structures: linear, NARX and state-space candidates compete on held-out error.
+
+The linear baseline comes first. Then generations of nonlinear candidates follow, one for
+each fold, each a variation on a good earlier one. The best form a committee that is
+distilled, unless the record is long enough for one network to be trained on and on.
+"""
+
+import numpy as np
+
+from ..._jit import Bools
+from .baselines import Baseline, best_baseline, retrained
+from .boundedness import BoundednessCheck
+from .candidates import Candidate, Recipe
+from .committee import distil
+from .data import EstimationData
+from .race import race
+from .recipes import Menu
+from .training import Trainer
+from .validation import N_FOLDS, Validation
+from .workers import Workers
+
+LONG, EXCERPT = 30_000, 18_000  # rows of a long record, and of the candidates' part of it
+# The budget for a thousand measurements, in the units of `Candidate.step_cost`; it grows
+# with this power of their number, up to this many.
+_WORK, _GROWTH, _MOST_MEASUREMENTS = 3.0e9, 0.65, 100_000
+_GENERATIONS_SHARE = 0.25  # of the budget, on a long record; the race has the rest
+_TEACHING_SHARE = 0.25  # on top of the budget, on a short one
+_MOST_CANDIDATES = 80  # on very short records, where work is cheap
+_ENOUGH_TO_GIVE_UP = 24  # candidates, if they gain next to nothing over the linear model
+_GREED = 0.3  # the chance of varying the best recipe, and failing that the next, and so on
+_EXPLORATION = 0.2  # the share of random recipes
+# Each fold gives the committee its best few by held-out error, and its best few by that plus
+# the training error: the first are cautious, the second have learnt the rare events.
+_MEMBERS, _SEEN_SHARES = 2, (0.1, 1.0)
+_OUTCLASSED = 3.0  # in log training error: a fold's best may be that far behind another's
+_NEAR = 1.0  # in log error: those further behind their fold's best stay out
+# In log error, a nonlinear model must gain the first, plus the second over the root of the
+# number of independent held-out errors: about what luck gives the best of many.
+_TIE, _LUCK, _FEWEST_INDEPENDENT = 0.03, 0.7, 4.0
+_MIDDLING = 4.0  # a middling candidate needs to gain only a quarter of that
+
+Pools = list[list[Candidate]]  # each fold's bounded candidates
+
+
+class Search:
+    """Finds the networks of one model."""
+
+    def __init__(
+        self, trainer: Trainer, menu: Menu, record: EstimationData, workers: Workers
+    ) -> None:
+        self.trainer, self.menu, self.record, self.workers = trainer, menu, record, workers
+        self.validation = trainer.validation
+        self.is_long = len(record.Y) > len(self.validation.data.Y)
+        self.budget = _WORK * (np.clip(record.Y.size, 1000, _MOST_MEASUREMENTS) / 1000) ** _GROWTH
+        self.spent = 0.0
+
+    def run(self, n_candidates: int | None, most_networks: int) -> list[Candidate]:
+        """Return the candidates whose median is the model, with initial states for the record."""
+        validation, quick = self.validation, (n_candidates or N_FOLDS) < N_FOLDS
+        folds = validation.folds[: 1 if quick else N_FOLDS]
+        linear = best_baseline(self.menu.baselines(), folds, self._train, validation)
+        check = BoundednessCheck(validation.data, linear.whole)
+        n_held = max(validation.n_independent(linear.by_fold[0]) / N_FOLDS, _FEWEST_INDEPENDENT)
+        margin = _TIE + _LUCK / np.sqrt(n_held)
+        pools = self._evolve(linear, check, n_candidates, margin)
+        whole = (
+            Validation(self.record, validation.horizon, validation.corrected)
+            if self.is_long
+            else validation
+        )
+        if not _gain(pools, linear) > margin:
+            return [retrained(linear.whole, whole, moved=True) if self.is_long else linear.whole]
+        best = _committee(pools)
+        if self.is_long or quick or validation.corrected:
+            budget = (
+                0 if n_candidates else max(self.budget - self.spent, 0)
+            )  # a count asks for speed
+            entrants = [candidate for candidate in best if candidate.recipe.shape]
+            return [race(entrants, (validation, whole), check, self.workers, budget)]
+        return distil(
+            best, validation, check, most_networks, self.workers, _TEACHING_SHARE * self.budget
+        )
+
+    def _train(
+        self, recipes: list[Recipe], folds: list[Bools], name: str | None = None
+    ) -> list[Candidate]:
+        """Train each recipe with its fold held out."""
+        jobs = list(zip(recipes, folds, strict=False))
+        trained = self.workers.map(lambda job, rng: self.trainer.train(*job, rng), jobs, name)
+        self.spent += sum(candidate.work for candidate in trained)
+        return trained
+
+    def _evolve(
+        self, linear: Baseline, check: BoundednessCheck, count: int | None, margin: float
+    ) -> Pools:
+        """Train `count` candidates, or as many as the budget pays for."""
+        pools, openings, rng = [[c] for c in linear.by_fold], self.menu.openings(), self.workers.rng
+        limit, most = (
+            self.budget * (_GENERATIONS_SHARE if self.is_long else 1),
+            count or _MOST_CANDIDATES,
+        )
+        for first in range(0, most, len(pools)):
+            hopeless = first >= _ENOUGH_TO_GIVE_UP and _gain(pools, linear) < margin / 3
+            if self.workers.stopped or (
+                not count and first >= len(openings) and (self.spent > limit or hopeless)
+            ):
+                break
+            recipes = [
+                openings[i]
+                if i < len(openings)
+                else self.menu.draw(rng, _parent(pools, linear, rng))
+                for i in range(first, min(first + len(pools), most))
+            ]
+            trained = self._train(recipes, self.validation.folds, "candidates")
+            for pool, candidate in zip(pools, trained, strict=False):
+                if candidate.merit < np.inf and check.admits(candidate):
+                    pool.append(candidate)
+        return pools
+
+
+def _gain(pools: Pools, linear: Baseline) -> float:
+    """Return by how much nonlinear candidates beat the linear model on a typical fold.
+
+    The best candidate owes some of its gain to luck, and the middling one none.
+    """
+    gains = []
+    for pool, own in zip(pools, linear.by_fold, strict=True):
+        best = min(pool, key=lambda c: c.merit).held_out
+        middling = np.median([c.held_out for c in pool[1:] or pool])
+        gains.append(max(own.held_out - best, _MIDDLING * (own.held_out - middling)))
+    return float(np.median(np.nan_to_num(gains)))
+
+
+def _parent(pools: Pools, linear: Baseline, rng: np.random.RandomState) -> Recipe | None:
+    """Return the recipe to vary: one that gained much over its fold's linear model, or none."""
+    pairs = zip(pools, linear.by_fold, strict=True)
+    losses = [(np.nan_to_num(c.merit - own.merit), c.recipe) for pool, own in pairs for c in pool]
+    ranked = [recipe for _, recipe in sorted(losses, key=lambda pair: pair[0])]
+    rank = min(rng.geometric(_GREED), len(ranked)) - 1
+    return None if rng.uniform() < _EXPLORATION else ranked[rank]
+
+
+def _committee(pools: Pools) -> list[Candidate]:
+    """Return the best few of each fold."""
+    members = []
+    for pool in pools:
+        chosen = {int(np.argmin([c.merit for c in pool]))}
+        for share in _SEEN_SHARES:
+            errors = np.array([c.held_out + share * c.seen for c in pool])
+            chosen |= {
+                int(i) for i in errors.argsort()[:_MEMBERS] if errors[i] < errors.min() + _NEAR
+            }
+        members += [pool[i] for i in sorted(chosen)]
+    best = min(candidate.seen for candidate in members)
+    return [candidate for candidate in members if candidate.seen < best + _OUTCLASSED]

@@ -1,0 +1,1 @@
+"""Choosing the inputs, dead times and lags from a training record."""

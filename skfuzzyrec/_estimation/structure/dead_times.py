@@ -1,0 +1,261 @@
+"""Which inputs move the outputs, and after what dead time.
+
+Each output is regressed on its own last measurements and, for each input, on a bank of
+filtered copies that all start at one dead time. Cross-correlations by FFT give the fit at
+every dead time at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft, signal, stats
+
+from ..._jit import Floats, Ints
+from ..._records.record import Record
+
+LONGEST_DEAD_TIME = 3000  # samples: a third of each half of the excerpt that is scanned
+_MOST_PADDING = 40_000  # rows before all the runs together
+_TIME_CONSTANTS = (2.0, 8.0, 32.0, 128.0)  # samples; these mix into any smooth response
+_OWN_LAGS = 8  # whiten the residual, so that a drifting tag cannot pass for a cause
+_ROWS_PER_TERM = 25  # short records get fewer of those
+_LEVEL = 1e-4  # the chance that a useless input is kept, so that fifty tags seldom give one
+_LENIENT_LEVEL = 0.02  # for the best input, where none passes that test
+_EXACT = 1e-11  # of an output's variance: the rounding error of the correlations
+_TIE = 8.0  # a likelihood-ratio statistic that is chance
+# A dead time d pays these for each unit of log(1 + d): the first for being one of many
+# that were tried, the second, a share of its gain, against an echo of a periodic input.
+_DELAY_PRICE, _DELAY_SHARE = 6.0, 0.03
+_VAGUE = 2  # samples: a dead time that is less certain than this is taken at its shortest
+_DOMINANT = 0.3  # a fall in the log error that no coincidence gives, though one step may
+_SHORT, _BLOCKS = 30, 4  # a longer dead time must pass cross-validation on this many blocks
+_PRODUCT_LAGS, _PRODUCT_SCORE = 5, 5.5  # how far back, and how surely, inputs act as a product
+
+
+class DeadTime(NamedTuple):
+    """An input's most likely dead time, and the shortest that fits about as well."""
+
+    best: int
+    shortest: int
+    gain: float  # the likelihood-ratio statistic, less the price of the dead time
+
+
+class _Target(NamedTuple):
+    rows: Ints  # where the output is measured
+    values: Floats
+    past: Floats  # a constant, and the measurements before each
+
+
+class _Regression(NamedTuple):
+    basis: Floats  # orthonormal
+    residual: Floats
+    rows_spectrum: Floats
+    spectra: Floats  # of the residual, then of the basis
+
+
+class Scan:
+    """Regressions of a record's outputs on its inputs, at dead times up to a limit."""
+
+    def __init__(self, record: Record, outputs: Ints, limit: int) -> None:
+        # Each run is preceded by copies of its first row, as if it had started at rest.
+        lengths, self.limit = record.stops - record.starts, limit
+        depth = np.concatenate([np.arange(-limit, n) for n in lengths])
+        self._starts = np.flatnonzero(depth == -limit)
+        signals = standardized(record.signals)
+        self._signals = signals[np.repeat(record.starts, lengths + limit) + np.maximum(depth, 0)]
+        self._size = fft.next_fast_len(len(depth), real=True)
+        self._targets = [self._target(self._signals[:, s], depth) for s in outputs]
+        self._banks: dict[int, Floats] = {}
+        self._chosen: dict[int, int] | None = None
+        self._fits: list[_Regression] = []
+
+    @staticmethod
+    def is_possible(record: Record, outputs: Ints) -> bool:
+        """Tell whether the runs have enough measurements to judge an input by."""
+        counts = np.add.reduceat(~np.isnan(record.signals[:, outputs]), record.starts, dtype=int)
+        order = np.clip(counts.sum(axis=0) // _ROWS_PER_TERM, 1, _OWN_LAGS)
+        return bool(np.maximum(counts - order, 0).sum(axis=0).min() >= _ROWS_PER_TERM)
+
+    @staticmethod
+    def limit_of(record: Record) -> int:
+        """Return the longest dead time that leaves most runs a third of their rows."""
+        lengths = record.stops - record.starts
+        usual = int(np.median(lengths.repeat(lengths)))
+        return max(min(2 * usual // 3, LONGEST_DEAD_TIME, _MOST_PADDING // len(lengths)), 1)
+
+    def significant(self, first: dict[int, int]) -> dict[int, DeadTime]:
+        """Return the inputs that matter on their own, given each one's shortest dead time."""
+        found = {s: self._dead_time(s, shortest, {}) for s, shortest in first.items()}
+        return {s: own for s, own in found.items() if self._matters(s, own)}
+
+    def select(self, first: dict[int, int], kept: set[int]) -> dict[int, DeadTime]:
+        """Return the useful inputs and those to be `kept`, by forward selection and a back sweep.
+
+        `first` has each input's shortest allowed dead time.
+        """
+        chosen: dict[int, DeadTime] = {}
+        while waiting := [s for s in first if s not in chosen]:
+            found = {s: self._dead_time(s, first[s], chosen) for s in waiting}
+            ranked = sorted(waiting, key=lambda s: -found[s].gain)
+            level = _LEVEL if chosen else _LENIENT_LEVEL / len(first)
+            if not self._matters(ranked[0], found[ranked[0]], level):
+                break
+            chosen[ranked[0]] = found[ranked[0]]
+            for s in ranked[1:]:  # the others that still matter beside it need no new round
+                if self._matters(s, found[s]) and self._matters(
+                    s, own := self._dead_time(s, first[s], chosen)
+                ):
+                    chosen[s] = own
+        for s in sorted(kept - set(chosen)):
+            chosen[s] = self._dead_time(s, first[s], chosen)
+        for s in reversed(list(chosen)) if len(chosen) > 1 else []:
+            del chosen[s]
+            own = self._dead_time(s, first[s], chosen)
+            if s in kept or not chosen or self._matters(s, own):
+                chosen[s] = own
+        return dict(sorted((self._factors(first, chosen) | chosen).items()))
+
+    def _matters(self, s: int, found: DeadTime, level: float = _LEVEL) -> bool:
+        freedom = self._bank(s).shape[1] * len(self._targets)
+        return bool(freedom and found.gain > stats.chi2.isf(level, freedom))
+
+    def _dead_time(self, s: int, first: int, chosen: dict[int, DeadTime]) -> DeadTime:
+        gains = self._gains(s, chosen)
+        gains[:first] = -np.inf
+        if gains[0] < gains[1:].max() + _TIE:  # feed-through has to prove itself
+            gains[0] = -np.inf
+        length = np.log(np.maximum(np.arange(len(gains)), 1))
+        scores = gains * (1 - _DELAY_SHARE * length) - _DELAY_PRICE * length
+        best = int(scores.argmax())
+        if best > first + _SHORT and not self._is_general(s, best, gains[best]):
+            scores[first + _SHORT :] = -np.inf
+            best = int(scores.argmax())
+        while best < self.limit and gains[best + 1] >= gains[best] > 0:
+            best += 1
+        shortest = int(np.flatnonzero(gains[:best] < gains[best] - _TIE).max(initial=-1)) + 1
+        if best - shortest > _VAGUE:  # too short a dead time costs a state, too long a one the fit
+            best = shortest
+        elif 0 < best < self.limit and gains[best + 1] > gains[best] - _TIE / 2 > 0:
+            best += 1  # a bank that starts a sample early fits as well, with a first weight of zero
+        return DeadTime(best, shortest, float(scores.max()))
+
+    def _is_general(self, s: int, delay: int, gain: float) -> bool:
+        """Tell whether an effect is dominant, or shows in most blocks when learnt on the others.
+
+        Among hundreds of dead times, one lines up any two large events.
+        """
+        if gain > _DOMINANT * sum(len(target.rows) for target in self._targets):
+            return True
+        gains = np.zeros(_BLOCKS)
+        for target, fit in zip(self._targets, self._fits, strict=True):
+            X, residual = self._bank(s)[target.rows - delay], fit.residual
+            X = X - fit.basis @ (fit.basis.T @ X)
+            for b, held in enumerate(np.array_split(np.arange(len(X)), _BLOCKS)):
+                coefs = np.linalg.lstsq(np.delete(X, held, 0), np.delete(residual, held))[0]
+                gains[b] += np.sum(residual[held] ** 2 - (residual[held] - X[held] @ coefs) ** 2)
+        return bool(np.count_nonzero(gains > 0) >= _BLOCKS - 1)
+
+    def _gains(self, s: int, chosen: dict[int, DeadTime]) -> Floats:
+        """Return the likelihood-ratio statistic of adding an input, at each dead time."""
+        bank, gains = self._bank(s), np.zeros(self.limit + 1)
+        k = bank.shape[1]
+        if not k:
+            return gains
+        spectra = fft.rfft(bank.T, self._size).conj()
+        left, right = np.triu_indices(k)
+        products = fft.rfft(bank.T[left] * bank.T[right], self._size).conj()
+        for _, residual, mask, known in self._regressions(chosen):
+            gram = np.empty((self.limit + 1, k, k))
+            gram[:, left, right] = gram[:, right, left] = self._correlations(products * mask)
+            cross = np.stack([self._correlations(own * known) for own in spectra], axis=1)
+            wanted, taken = cross[:, :, :1], cross[:, :, 1:]
+            gram += _EXACT * np.eye(k) - taken @ taken.transpose(0, 2, 1)
+            explained = (wanted * np.linalg.solve(gram, wanted)).sum(axis=(1, 2))
+            floor, squares = _EXACT * len(residual), residual @ residual
+            left_over = np.maximum(squares - np.maximum(explained, 0), 0) + floor
+            gains += max(len(residual) - len(known) - k, 1) * np.log((squares + floor) / left_over)
+        return gains
+
+    def _correlations(self, spectra: Floats) -> Floats:
+        return fft.irfft(spectra, self._size)[:, : self.limit + 1].T
+
+    def _regressions(self, chosen: dict[int, DeadTime]) -> list[_Regression]:
+        """Return each output's regression on its own past and the chosen inputs."""
+        delays = {s: own.best for s, own in chosen.items()}
+        if delays != self._chosen:
+            self._chosen, self._fits = delays, []
+            for rows, y, past in self._targets:
+                banks = (self._bank(s)[rows - delay] for s, delay in delays.items())
+                basis = _orthonormal(np.hstack([past, *banks]))
+                residual = y - basis @ (basis.T @ y)
+                spread = np.zeros((basis.shape[1] + 2, self._size))
+                spread[:, rows] = np.vstack([np.ones(len(rows)), residual, basis.T])
+                spectra = fft.rfft(spread)
+                self._fits.append(_Regression(basis, residual, spectra[0], spectra[1:]))
+        return self._fits
+
+    def _factors(self, first: dict[int, int], chosen: dict[int, DeadTime]) -> dict[int, DeadTime]:
+        """Return the inputs that act only as a factor of another input or of the output."""
+        terms = [(s, first[s] + k) for s in first for k in range(_PRODUCT_LAGS) if s not in chosen]
+        terms = [(s, k) for s, k in terms if k <= self.limit]
+        found: dict[int, DeadTime] = {}
+        for (rows, _, past), (_, residual, _, _) in zip(
+            self._targets, self._regressions(chosen), strict=True
+        ):
+            lagged = [(s, own.best) for s, own in chosen.items()]
+            if not terms or residual @ residual < _EXACT * len(rows):
+                continue
+            Z = np.nan_to_num(
+                np.column_stack([self._signals[rows - k, s] for s, k in terms + lagged])
+            )
+            own, Z = Z[:, : len(terms)] * residual[:, None], np.hstack([Z, past[:, 1:2]])
+            scores = np.abs(own.T @ Z) / np.sqrt((own**2).T @ Z**2 + 1e-300)
+            for i in np.argsort(scores.max(axis=1)):
+                if scores[i].max() > _PRODUCT_SCORE:
+                    s, k = terms[i]
+                    found[s] = DeadTime(k, k, float(scores[i].max() ** 2))
+        return found
+
+    def _target(self, y: Floats, depth: Ints) -> _Target:
+        rows = np.flatnonzero((depth >= 0) & ~np.isnan(y))
+        order = int(np.clip(len(rows) // _ROWS_PER_TERM, 1, _OWN_LAGS))
+        run, places = np.searchsorted(self._starts, rows, "right"), np.arange(len(rows))
+        opening = np.searchsorted(run, run)
+        past = y[rows[np.maximum(places[:, None] - np.arange(1, order + 1), opening[:, None])]]
+        kept = places >= opening + order
+        return _Target(rows[kept], y[rows[kept]], np.column_stack([np.ones(len(rows)), past])[kept])
+
+    def _bank(self, s: int) -> Floats:
+        """Return an orthonormal basis of an input's responses, with a bump for even effects."""
+        if s not in self._banks:
+            u = np.nan_to_num(self._signals[:, s])
+            bump = np.exp(-0.25 * u**2)
+            columns = [u, self._lagged(u, 0), bump, self._lagged(bump, _TIME_CONSTANTS[1])]
+            columns += [self._lagged(u, time_constant) for time_constant in _TIME_CONSTANTS]
+            most = max(min(len(t.rows) for t in self._targets) // _OWN_LAGS, 1)
+            bank = np.column_stack(columns[:most])
+            self._banks[s] = _orthonormal(bank - bank.mean(axis=0))
+        return self._banks[s]
+
+    def _lagged(self, u: Floats, time_constant: float) -> Floats:
+        """Return a first-order lag of a signal, a sample later."""
+        pole = np.exp(-1 / time_constant) if time_constant else 0.0
+        runs = np.split(u, self._starts[1:])
+        return np.concatenate(
+            [signal.lfilter([0, 1 - pole], [1, -pole], r - r[0]) + r[0] for r in runs]
+        )
+
+
+def standardized(signals: Floats) -> Floats:
+    """Return signals with zero mean and unit variance. A constant one becomes zero."""
+    known = ~np.isnan(signals)
+    counts = np.maximum(known.sum(axis=0), 1)
+    signals = signals - signals[known.argmax(axis=0), np.arange(signals.shape[1])]
+    signals = signals - np.nansum(signals, axis=0) / counts
+    spread = np.sqrt(np.nansum(signals**2, axis=0) / counts)
+    return signals / np.where(spread > 0, spread, 1)
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    power, axes = np.linalg.eigh(columns.T @ columns)
+    kept = power > 1e-13 * max(power[-1], len(columns), 1)
+    return columns @ (axes[:, kept] / np.sqrt(power[kept]))
