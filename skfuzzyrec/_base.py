@@ -17,6 +17,7 @@ from ._estimation.task import Goal, Task
 from ._jit import Bools, Floats
 from ._model.model import Model
 from ._model.noise import Noise
+from ._records.categories import Categories, coded, find_categories
 from ._records.fill import Moments, complete_rows
 from ._records.tables import Table, read_target, read_weights
 from ._sklearn import Trainable, fitting, read_columns
@@ -29,6 +30,7 @@ class NetworkRegressor(RegressorMixin, Trainable):
     _net_: Any
     _noise_: Noise
     _moments_: Moments
+    _categories_: Categories = {}
 
     @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -90,6 +92,12 @@ class NetworkRegressor(RegressorMixin, Trainable):
     def _read(self, X: Any, reset: bool = False) -> tuple[Table, Floats, bool]:
         """Return X as a table and as a matrix, and whether that is free of NaN."""
         table = read_columns(self, X, reset)
+        if reset:
+            self._categories_ = find_categories(table)
+        if self._categories_:
+            table = coded(
+                table, getattr(self, "feature_names_in_", table.labels), self._categories_
+            )
         return table, table.floats(), not table.has_gaps
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Samples:
@@ -100,7 +108,9 @@ class NetworkRegressor(RegressorMixin, Trainable):
         if not np.any(complete & (weight > 0)):
             empty = [table.labels[j] for j in np.flatnonzero(np.isnan(X).all(axis=0))]
             cause = f"columns {empty} hold nothing else" if empty else "in X or in y"
-            raise ValueError(f"Every row with a positive weight holds a NaN: {cause}.")
+            raise ValueError(
+                f"Every row with a positive weight holds a NaN: {cause}. Drop or fill them."
+            )
         return Samples.of(X, Y, weight)
 
     def _family(self) -> Family:

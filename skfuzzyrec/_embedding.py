@@ -9,6 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._estimation.structure.selection import select_lags
 from ._jit import Floats
+from ._records.categories import coded_labels
+from ._records.clock import Runs
+from ._records.endings import find_endings
 from ._records.fill import drop_incomplete, moments
 from ._records.parsing import read_record
 from ._records.record import History, Record
@@ -28,6 +31,7 @@ class Reading(NamedTuple):
     record: Record
     Y: Floats | None  # in the record's order
     request: LagRequest
+    runs: Runs
 
 
 class Lagged(BaseEstimator):
@@ -39,8 +43,8 @@ class Lagged(BaseEstimator):
         """Learn the schema, but for the lags that are left on "auto"."""
         table = read_columns(self, X, reset=True)
         Y, y_labels, flat = (None, None, True) if y is None else read_target(y, table)
-        self._schema_, record, request = learn_schema(table, Y, y_labels, flat, **parameters)
-        return Reading(table, record, None if Y is None else record.arranged(Y), request)
+        self._schema_, record, request, runs = learn_schema(table, Y, y_labels, flat, **parameters)
+        return Reading(table, record, None if Y is None else record.arranged(Y), request, runs)
 
     @property
     def output_lags_(self) -> dict[Any, list[int]]:
@@ -106,21 +110,26 @@ class _Embedding(TransformerMixin, Lagged):
             NaN where a lag reaches a missing sample, or past the start of a run.
         """
         table = read_columns(self, X)
-        return self._features(read_record(self._schema_, table, self._history_, convert=False)[0])
+        return self._features(read_record(self._schema_, table, self._endings_, convert=False)[0])
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return the features' names, such as ``level[k-2]``."""
         check_is_fitted(self)
-        signals = input_names(self, input_features)[self._schema_.columns]
+        signals = coded_labels(input_names(self, input_features), self._schema_.categories)
+        signals = [signals[j] for j in self._schema_.columns]
         return np.array(self._schema_.lags.names(signals), dtype=object)
 
     @fitting
     def _fit(self, X: Any, y: Any) -> Record:
-        _, record, _, request = self._learn(X, y, **self._structure())
+        _, record, _, request, runs = self._learn(X, y, **self._structure())
         lags = select_lags(self._schema_, record, request, seasons=True).lags
         self._schema_ = self._schema_._replace(lags=lags)
-        first = max(record.starts[-1], len(record.signals) - self._schema_.lags.longest)
-        self._history_ = History(record.signals[first:].copy())
+        firsts = np.maximum(record.starts, record.stops - max(lags.longest, 2))
+        self._endings_ = find_endings(
+            record,
+            runs,
+            lambda run: History(record.signals[firsts[run] : record.stops[run]].copy()),
+        )
         # An estimate needs all the rows; the inspection tools need only the features' sizes.
         signals = record.signals if self.fill else record.signals[:_GLIMPSE]
         features = self._schema_.lags.table(signals, record.starts[record.starts < len(signals)])

@@ -33,7 +33,7 @@ from ._records.tables import Table, read_target, read_weights
 from ._scalers import are_linear, learn_scaling, steps_of
 from ._sklearn import AUTO, REGRESSOR, Trainable, count_from, fitting, given, read_columns
 
-_MAX_HISTORY = 10_000  # rows kept for predicting a continuing record many steps ahead
+_USUAL_HISTORY = 50  # rows kept, so that a continuing record can be predicted this far ahead
 
 
 class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
@@ -178,16 +178,15 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         self
         """
         structure = {name: getattr(self, name) for name in STRUCTURE}
-        table, record, Y, request = self._learn(X, y, **structure, copies=False)
+        table, record, Y, request, runs = self._learn(X, y, **structure, copies=False)
         weight = record.arranged(read_weights(sample_weight, table))
         task = Task.of(self._schema_, request, record, Y, weight, self.clean)
         cleaned, task = task.spread_over(record), task if self.horizon == 1 else task.bridged()
         with self._training() as progress:
             self.estimator_, model = self._identify(task, sample_weight is not None, progress)
             if model.schema.units is not None:
-                extra = min((self._steps or 1) - 1, _MAX_HISTORY)
-                last = len(record.starts) - 1
-                model = model._replace(history=model.history_of(cleaned, last, extra))
+                extra = max((self._steps or 1) - 1, _USUAL_HISTORY)
+                model = model._replace(endings=model.endings_of(cleaned, runs, extra))
         self._model_, self._schema_ = model, model.schema
         self.outliers_ = np.sort(record.arranged(np.arange(len(weight)))[task.rows[task.faults]])
         self.n_incomplete_ = (
@@ -269,8 +268,10 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         ----------
         future : int, array-like or DataFrame, default=1
             The inputs of the rows to forecast: just the input columns, or all the record's
-            columns with the outputs ignored. A number of steps will do where no future
-            input is needed: for a time series, or within the dead time.
+            columns with the outputs ignored. Any times must follow the history's, and with
+            the `group` column it may hold several experiments. A number of steps, for every
+            experiment, will do where no future input is needed: for a time series, or within
+            the dead time.
         history : array-like or DataFrame, default=None
             A record to continue; the training record if None.
 
@@ -343,6 +344,13 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
             filled = self._model_.members[0].moments.fill(features)
             return record.restored(self.estimator_.predict(filled))
         schema.check_feedback()
+        n_warm = np.maximum(self._model_.ready(record) - record.firsts, 0).sum()
+        if self._steps != 1 and 2 * n_warm > (n_rows := (record.stops - record.firsts).sum()):
+            raise ValueError(
+                f"{n_warm} of these {n_rows} rows are warm-up, which can only be predicted one "
+                f"step ahead, and not at horizon={self.horizon}. Pass longer runs, or a DataFrame "
+                "whose index continues the training record."
+            )
         return reported(schema, record.restored(ahead(self._model_, record, self._steps)))
 
     def __sklearn_tags__(self) -> Any:

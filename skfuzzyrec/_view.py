@@ -12,6 +12,8 @@ from ._model.member import Member
 from ._model.model import Model
 from ._model.predictor import Predictor, Wiring
 from ._narx import NARXRegressor
+from ._records.categories import coded, coded_labels
+from ._records.endings import Endings
 from ._records.fill import Moments
 from ._records.record import Record
 from ._records.schema import Schema
@@ -73,6 +75,7 @@ class View(NamedTuple):
         if self.model is not None:
             record = self.model.read(table)[1]
             return record.restored(self.model.features(index, record))
+        table = coded(table, _names(self.estimator), getattr(self.estimator, "_categories_", {}))
         if table.library and hasattr(self.estimator, "feature_names_in_"):
             features = table.floats([table.position(name, "The model") for name in part.features])
         else:
@@ -108,8 +111,12 @@ def view_of(estimator: Any) -> View:
     return View(estimator, regressor, _parts(model, outputs), outputs, model)
 
 
+def _names(estimator: Any) -> list[str]:
+    return list(getattr(estimator, "feature_names_in_", default_names(estimator.n_features_in_)))
+
+
 def _static_view(estimator: Any, steps: list[Any]) -> View:
-    names = list(getattr(estimator, "feature_names_in_", default_names(estimator.n_features_in_)))
+    names = coded_labels(_names(estimator), getattr(estimator, "_categories_", {}))
     net, noise, moments = fold(steps, scaling_of([], len(names)))
     n_outputs = len(noise.reach) if noise else 1
     labels = getattr(steps[-1], "_y_labels_", None)
@@ -144,8 +151,11 @@ def _in_user_units(lagged: Lagged, before: list[Any], estimator: Any) -> tuple[S
     names = getattr(estimator, "feature_names_in_", None)
     if before and names is not None:
         labels = names[schema.columns].tolist()
-        schema = schema._replace(labels=labels, library=schema.library or "pandas")
-    return schema._replace(units=units), Scaling(gain, offset)
+        schema = schema._replace(
+            labels=labels, column_labels=names.tolist(), library=schema.library or "pandas"
+        )
+    leaps = schema.leaps / np.abs(scaling_of(before, schema.n_columns).gain[schema.columns])
+    return schema._replace(units=units, leaps=leaps), Scaling(gain, offset)
 
 
 def _behind(model: Model, schema: Schema, scaling: Scaling) -> Model:
@@ -157,8 +167,17 @@ def _behind(model: Model, schema: Schema, scaling: Scaling) -> Model:
         net = member.predictor.net.behind(np.append(gain, hidden + 1), np.append(offset, hidden))
         predictor, moments = member.predictor._replace(net=net), member.moments.behind(gain, offset)
         members.append(member._replace(predictor=predictor, moments=moments))
-    history = model.history._replace(signals=scaling.inverse.apply(model.history.signals))
-    return model._replace(schema=schema, members=tuple(members), history=history)
+    endings = _unscaled(model.endings, scaling)
+    return model._replace(schema=schema, members=tuple(members), endings=endings)
+
+
+def _unscaled(endings: Endings, scaling: Scaling) -> Endings:
+    return {
+        key: own._replace(
+            history=own.history._replace(signals=scaling.inverse.apply(own.history.signals))
+        )
+        for key, own in endings.items()
+    }
 
 
 def _pipeline_model(embedding: Any, after: list[Any], schema: Schema, scaling: Scaling) -> Model:
@@ -169,7 +188,5 @@ def _pipeline_model(embedding: Any, after: list[Any], schema: Schema, scaling: S
     n_outputs = len(noise.reach) if noise else len(schema.outputs)
     feedback = schema.wired(schema.lags)
     predictor = Predictor.of(net, Wiring.of(n_outputs, feedback), n_outputs, noise)
-    history = embedding._history_._replace(
-        signals=scaling.inverse.apply(embedding._history_.signals)
-    )
-    return Model.of_lags(schema, Member(schema.lags, moments or known, predictor), history)
+    member = Member(schema.lags, moments or known, predictor)
+    return Model.of_lags(schema, member, _unscaled(embedding._endings_, scaling))

@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 from scipy import signal
 
 from ._jit import Floats
-from ._model.equilibrium import equilibrium, nearest_rest
-from ._model.forecasting import end_of
+from ._model.equilibrium import equilibrium, integrates, nearest_rest
+from ._model.forecasting import last_history
 from ._model.linearization import linearized
 from ._model.median import median, middle
 from ._model.model import Model
+from ._records.categories import coded_labels, indicators
 from ._records.schema import Schema
 from ._view import view_of
 
@@ -108,9 +109,9 @@ def steady_state(model: Any, inputs: ArrayLike | dict[Any, Any] = ()) -> SteadyS
     for i, u in enumerate(levels):
         if rests := _equilibria(dynamic, u):
             outputs[i] = median([rest[:n] for rest in rests])
-            stable[i] = (
-                np.abs(np.linalg.eigvals(linearized(dynamic, u, rests).A)).max(initial=0) < 1
-            )
+            stable[i] = not any(
+                integrates(dynamic, m, u, r) for m, r in zip(dynamic.members, rests, strict=True)
+            ) and (np.abs(np.linalg.eigvals(linearized(dynamic, u, rests).A)).max(initial=0) < 1)
     return SteadyState(levels, outputs, stable)
 
 
@@ -138,7 +139,7 @@ def initial_state(model: Any, history: ArrayLike | None = None) -> Floats:
     array([34., 21.])
     """
     dynamic = view_of(model).dynamic()
-    return dynamic.initial_state(end_of(dynamic, history).history)
+    return dynamic.initial_state(last_history(dynamic, history))
 
 
 def linearize(
@@ -208,8 +209,21 @@ def _levels(schema: Schema, values: Any, signals: np.ndarray, role: str) -> Floa
     # A Series is one point by label, unless it lists the values of a plant's only signal.
     is_point = hasattr(values, "keys") and (len(labels) > 1 or labels[0] in values)
     if isinstance(values, dict) or hasattr(values, "columns") or (is_point and schema.library):
+        values = {
+            key: values[key]
+            for key in (values.keys() if hasattr(values, "keys") else values.columns)
+        }
+        for j, levels in schema.categories.items():
+            if (label := schema.column_labels[j]) in values:
+                columns = indicators(
+                    np.atleast_1d(np.asarray(values[label], dtype=object)), levels, label
+                )
+                values |= zip(coded_labels([label], {0: levels}), columns.T, strict=True)
+        values = {
+            schema.labels[s]: 0.0 for s in np.setdiff1d(schema.inputs, schema.used_inputs)
+        } | values
         if missing := [label for label in labels if label not in values]:
-            raise ValueError(f"The {role} lack {missing}.")
+            raise ValueError(f"The {role} lack {missing}. Give each a value.")
         values = np.column_stack(
             np.broadcast_arrays(*(np.asarray(values[label]) for label in labels))
         )

@@ -1,5 +1,6 @@
 """Displays of fitted models. They need matplotlib: install the `plot` extra."""
 
+import datetime
 from typing import Any, Self
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ._jit import Floats
 from ._model.prediction import ahead, judged
+from ._records.times import array_of, local_times
 from ._view import view_of
 from .diagnostics import CorrelationTest, validate
 from .inspection import RuleBase, extract_rules
@@ -19,6 +21,9 @@ __all__ = [
     "SimulationDisplay",
     "TrainingCurveDisplay",
 ]
+
+_DURATIONS = {"days": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3}  # in seconds
+_FEW = 3  # a time axis takes the largest unit of which it spans more than this
 
 
 class _Display:
@@ -108,14 +113,13 @@ class SimulationDisplay(_Display):
             np.nan,
         )
         measured, time = record.signals[:, dynamic.schema.outputs], dynamic.schema.time
-        times = np.asarray(table.column(time)) if isinstance(time, int) else table.index
+        times = table.column(time) if isinstance(time, int) else table.index
         if (
             not getattr(times, "is_monotonic_increasing", True)
             or getattr(times, "nlevels", 1) > 1
             or dynamic.schema.group is not None
         ):
             times = None  # several experiments share no time axis
-        times = times.to_timestamp() if hasattr(times, "to_timestamp") else times
         return cls(record.restored(measured), record.restored(simulated), view.outputs, times).plot(
             ax
         )
@@ -129,7 +133,9 @@ class SimulationDisplay(_Display):
         return len(self.names), 1, (8, 3)
 
     def _draw(self, axes: Any) -> None:
-        time = np.arange(len(self.measured)) if self.time is None else self.time
+        time, label = (
+            (np.arange(len(self.measured)), "sample") if self.time is None else _readable(self.time)
+        )
         for ax, name, y, ours in zip(
             axes, self.names, self.measured.T, self.simulated.T, strict=True
         ):
@@ -141,10 +147,24 @@ class SimulationDisplay(_Display):
                 else f"RMSE {np.sqrt(np.nanmean((y - ours) ** 2)):.3g}"
             )
             ax.set(ylabel=name, title=title)
-        axes[-1].set_xlabel(
-            "sample" if self.time is None else getattr(self.time, "name", None) or "time"
-        )
+        axes[-1].set_xlabel(label)
         axes[0].legend()
+
+
+def _readable(times: Any) -> tuple[Any, str]:
+    """Return times as matplotlib shows them well, with their axis's label."""
+    name, values = str(getattr(times, "name", None) or "time"), array_of(times)
+    values = values.to_timestamp() if hasattr(values, "to_timestamp") else values
+    values = np.asarray(local_times(values))
+    if values.dtype == object and isinstance(values[0], datetime.time):
+        values = np.array([datetime.datetime.combine(datetime.date(2000, 1, 1), t) for t in values])
+    elif values.dtype == object and isinstance(values[0], datetime.timedelta):
+        values = values.astype("timedelta64[us]")
+    if values.dtype.kind != "m":
+        return values, name
+    seconds = values / np.timedelta64(1, "s")
+    unit = next((u for u, size in _DURATIONS.items() if np.ptp(seconds) > _FEW * size), "ms")
+    return seconds / _DURATIONS[unit], f"{name}, {unit}"
 
 
 class ResidualCorrelationDisplay(_Display):

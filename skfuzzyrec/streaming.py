@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike
 
 from ._estimation.one_step import online
 from ._jit import Floats, Ints
+from ._model.forecasting import last_history
 from ._model.median import median
 from ._model.stepper import INFINITE, Memory, Ports, Stepper
+from ._records.categories import coded, coded_labels, sources
 from ._records.record import History, Record
-from ._records.tables import Table
+from ._records.tables import Table, unmasked
 from ._view import view_of
 
 __all__ = ["Stream"]
@@ -60,8 +62,7 @@ class Stream:
         self._opening: Floats | None = np.zeros((0, len(dynamic.schema.columns)))
         self._bind([None] * len(dynamic.members))
         if history is not None:
-            record = view.read(history)[1]
-            self._resume(dynamic.history_of(record, len(record.starts) - 1))
+            self._resume(last_history(dynamic, history))
 
     def step(self, sample: Any, upcoming: Any = None) -> Any:
         """Take the newest sample, and return the prediction of the next output.
@@ -77,12 +78,15 @@ class Stream:
         -------
         float or ndarray of shape (n_outputs,)
         """
-        if self._plain and type(sample) is np.ndarray and sample.shape == self._shape:
-            self._sample[:] = sample
-        elif self._plain and type(sample) is dict and self._places.keys() <= sample.keys():
-            for label, place in self._places.items():
-                self._sample[place] = sample[label]
-        else:
+        try:
+            if self._plain and type(sample) is np.ndarray and sample.shape == self._shape:
+                self._sample[:] = sample
+            elif self._plain and type(sample) is dict:
+                for label, place in self._places.items():
+                    self._sample[place] = sample[label]
+            else:
+                raise TypeError
+        except (KeyError, TypeError, ValueError):  # anything but plain numbers
             self._receive(sample, upcoming)
         if (status := self._take()) or not self._simple:
             return self._finish_step(status)
@@ -105,7 +109,11 @@ class Stream:
         self._shape = (schema.n_columns,)
         read = np.union1d(schema.outputs, schema.used_inputs)
         self._places = {schema.labels[s]: int(schema.columns[s]) for s in read}
-        self._plain = self._learner is None and 0 not in schema.lags.lag and not schema.converts
+        self._plain = (
+            self._learner is None
+            and 0 not in schema.lags.lag
+            and not (schema.converts or schema.categories)
+        )
 
     def _finish_step(self, status: int) -> Any:
         """Do what is left once the first member has taken the sample with this status."""
@@ -160,17 +168,21 @@ class Stream:
     def _read(self, sample: Any, wanted: Ints) -> Floats:
         """Return the signals of a sample, with NaN for those that are not wanted."""
         schema = self._model.schema
-        signals = np.full(len(schema.columns), np.nan)
+        labels, signals = schema.column_labels, np.full(len(schema.columns), np.nan)
+        row = np.full((1, len(labels)), np.nan, dtype=object)
         if hasattr(sample, "keys"):
-            labels = [schema.labels[s] for s in wanted]
-            if missing := [label for label in labels if label not in sample]:
+            places = {sources(len(labels), schema.categories)[j] for j in schema.columns[wanted]}
+            if missing := [labels[j] for j in sorted(places) if labels[j] not in sample]:
                 raise ValueError(f"The sample lacks {missing}. Mark a missing value with NaN.")
-            signals[wanted] = [sample[label] for label in labels]
-            return signals
-        row = np.reshape(np.array(sample, dtype=object), (1, -1))
-        if row.size != schema.n_columns:
-            raise ValueError(f"A sample has {schema.n_columns} columns; got {row.size} values.")
-        signals[wanted] = Table(row, "the sample").floats(schema.columns[wanted].tolist())[0]
+            for j in places:
+                row[0, j] = sample[labels[j]]
+        elif (values := np.array(unmasked(sample), dtype=object)).size == len(labels):
+            row[0] = values.ravel()
+        else:
+            raise ValueError(f"A sample has {len(labels)} columns; got {values.size} values.")
+        table = coded(Table(row, "the sample"), labels, schema.categories)
+        table.labels = coded_labels(labels, schema.categories)
+        signals[wanted] = table.floats(schema.columns[wanted].tolist())[0]
         return signals
 
     def __getstate__(self) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from .._model.predictor import Predictor
 from .._model.recursion import run
 from .._records.fill import moments
 from .._records.lags import Lags
-from .._records.record import History
 from .._records.schema import Schema
 from .disturbance import fit_disturbance
 from .search.candidates import HUGE, Candidate, log_error
@@ -102,6 +101,6 @@ def model_of(schema: Schema, members: list[Member], data: EstimationData) -> Mod
         warm_up += max(
             min(max(_WARM_UP, _WARM_UP_SAMPLES * gap), int(run_length) // _WARM_UP_SHARE), 1
         )
-    center, blank = data.Y.mean(axis=0), History(np.zeros((0, len(schema.columns))))
+    center = data.Y.mean(axis=0)
     spread = np.where(spread > 0, spread, np.maximum(np.abs(center), 1))
-    return Model(schema._replace(lags=lags), tuple(members), center, spread, warm_up, True, blank)
+    return Model(schema._replace(lags=lags), tuple(members), center, spread, warm_up, True, {})

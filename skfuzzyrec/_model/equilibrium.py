@@ -1,5 +1,6 @@
 """Where a model comes to rest under constant inputs."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from .model import Model
 
 _SETTLING = 500  # steps of simulation that bring the search near a stable equilibrium
+_TIME_CONSTANTS = 0.5  # a record shorter than this many of them shows an integrator
+_UNKNOWN_ROWS = 10_000  # for a model from a file that does not tell its record's length
+_STILL = 0.5  # standard deviations: an integrator that drifts less over the record is balanced
 _BALANCED = 1e-9  # a drift in one step, in standard deviations, that counts as none
 _FARTHEST = 1e4  # standard deviations; a root beyond that is an integrator's rounding error
 
@@ -42,8 +46,25 @@ def equilibrium(model: "Model", member: Member, inputs: Floats) -> Floats | None
         if np.abs(guess).max() < _FARTHEST:
             z = optimize.root(drift, guess, tol=1e-13).x
             if np.abs(drift(z)).max() < _BALANCED and np.abs(z).max() < _FARTHEST:
-                return center + z * spread
-    return None
+                found = center + z * spread
+                if not integrates(model, member, inputs, found):
+                    return found
+    # An integrator rests anywhere or nowhere, so a root of its fitted model means nothing.
+    rest = nearest_rest(model, member, inputs, model.center)
+    n_rows = model.schema.n_rows or _SETTLING
+    is_still = np.abs(_drift(model, member, inputs, rest) / spread).max() * n_rows < _STILL
+    return rest if is_still and integrates(model, member, inputs, rest) else None
+
+
+def integrates(model: "Model", member: Member, inputs: Floats, channels: Floats) -> bool:
+    """Tell whether the plant has a mode there that the training record cannot tell from a sum."""
+    slopes = member.predictor.net.gradients(features_at(model, member, inputs, channels))[0]
+    wiring = member.predictor.wiring
+    A = np.eye(member.predictor.n_plant, k=-1)
+    for channel, (start, stop) in enumerate(pairwise(wiring.bounds)):
+        A[start:stop][:1] = np.bincount(wiring.slots, slopes[channel, wiring.features], len(A))
+    distance = np.abs(np.linalg.eigvals(A) - 1).min(initial=np.inf)
+    return bool(distance * (model.schema.n_rows or _UNKNOWN_ROWS) < _TIME_CONSTANTS)
 
 
 def rest_state(model: "Model", member: Member, inputs: Floats) -> Floats:

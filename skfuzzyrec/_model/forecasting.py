@@ -1,44 +1,53 @@
-"""Forecasting: continuing a history over future inputs."""
+"""Forecasting: continuing each experiment of a history over future inputs."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-from .._records.clock import Clock
-from .._records.parsing import read_future
+from .._records.endings import Ending, Endings
+from .._records.future import read_future
 from .._records.record import History
 from .model import Model
 from .prediction import run_free
 from .results import reported
 
 
-class End(NamedTuple):
-    """Where a record ends, and in what container it came."""
-
-    history: History
-    clock: Clock
-    library: str | None
-
-
-def end_of(model: Model, history: Any) -> End:
-    """Return the end of a record, or with None of the training record."""
-    end = End(model.history, model.schema.clock, model.schema.library)
-    if history is not None:
-        table, record, clock = model.read(history, "history")
-        end = End(model.history_of(record, len(record.starts) - 1), clock, table.library)
-    if len(end.history.signals) < model.schema.lags.longest:
-        raise ValueError(
-            f"The history ends in a run of {len(end.history.signals)} rows, but the lags need "
-            f"{model.schema.lags.longest}."
-        )
-    return end
-
-
 def forecast(model: Model, future: Any, history: Any) -> Any:
     """Continue a history, or the training record, over future inputs or a count of steps."""
-    schema, (end, clock, library) = model.schema, end_of(model, history)
-    signals, given = read_future(schema, future)
-    record = model.record_of(end, signals)
-    predicted = record.own(run_free(model, record, record.firsts))
-    if given is not None and given.library:
-        return reported(schema, predicted, given.library, given.index)
-    index = clock.following(len(signals)) if library == "pandas" else None
+    schema, (endings, library) = model.schema, _endings(model, history)
+    record, own, table = read_future(schema, future, endings)
+    predicted = record.restored(run_free(model, record, record.firsts))
+    if table is not None and table.library:
+        return reported(schema, predicted, table.library, table.index)
+    lengths = (record.stops - record.firsts).tolist()
+    index = _following(own, lengths) if library == "pandas" and record.order is None else None
     return reported(schema, predicted, library, index)
+
+
+def last_history(model: Model, history: Any) -> History:
+    """Return the end of a record of one experiment, or with None of the training record."""
+    endings = _endings(model, history)[0]
+    if len(endings) > 1:
+        raise ValueError(
+            f"The history has {len(endings)} experiments, each with a state of its own. Pass the "
+            "rows of one as history=."
+        )
+    return next(iter(endings.values())).history
+
+
+def _endings(model: Model, history: Any) -> tuple[Endings, str | None]:
+    if history is None:
+        return model.endings, model.schema.library
+    table, record, runs = model.read(history, "history")
+    return model.endings_of(record, runs), table.library
+
+
+def _following(endings: list[Ending], lengths: list[int]) -> Any:
+    """Return the pandas index of the rows after some endings."""
+    import pandas as pd
+
+    times = [ending.clock.following(n) for ending, n in zip(endings, lengths, strict=True)]
+    if len(times) == 1:
+        return times[0]
+    rows = [
+        (*ending.labels, time) for ending, own in zip(endings, times, strict=True) for time in own
+    ]
+    return pd.MultiIndex.from_tuples(rows)

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._jit import Floats, Ints
-from .._records.clock import Clock
+from .._records.clock import Runs
+from .._records.endings import Endings, find_endings
 from .._records.lags import Lags
-from .._records.parsing import check_columns, read_record
+from .._records.parsing import read_record
 from .._records.record import History, Record
 from .._records.schema import Schema
 from .._records.tables import Table
@@ -17,6 +18,7 @@ from .member import Filtered, LagTable, Member
 from .recursion import Segments, run
 
 _FORGOTTEN = 2000  # rows after which a noise filter has forgotten how it started
+MOST_KEPT = 10_000  # rows of a history
 _NO_ROWS = np.zeros(0, dtype=np.int64)
 
 
@@ -33,18 +35,17 @@ class Model(NamedTuple):
     spread: Floats  # and its standard deviation
     warm_up: int  # the rows that a new run's state is estimated from
     holds_inputs: bool  # whether a missing input keeps its last value, or is estimated
-    history: History  # the end of the training record
+    endings: Endings  # of the training record
 
     @classmethod
-    def of_lags(cls, schema: Schema, member: Member, history: History | None = None) -> "Model":
+    def of_lags(cls, schema: Schema, member: Member, endings: Endings | None = None) -> "Model":
         """Return the plain NARX model, whose state is its measured lags."""
         feedback, n_outputs = schema.lags.feedback(schema.outputs), len(schema.outputs)
         center, spread = np.zeros(n_outputs), np.ones(n_outputs)
         center[feedback.output] = member.moments.mean[feedback.feature]
         spread[feedback.output] = member.moments.deviation[feedback.feature]
         spread = np.where(spread > 0, spread, np.maximum(np.abs(center), 1))
-        history = history or History(np.zeros((0, len(schema.columns))))
-        return cls(schema, (member,), center, spread, schema.lags.longest, False, history)
+        return cls(schema, (member,), center, spread, schema.lags.longest, False, endings or {})
 
     @property
     def delay_line(self) -> Lags:
@@ -52,11 +53,10 @@ class Model(NamedTuple):
         lags, inputs = self.schema.lags, self.schema.used_inputs
         return Lags.of({s: range(1, max(lags.of_signal(s)) + 1) for s in inputs})
 
-    def read(self, X: Any, role: str = "X") -> tuple[Table, Record, Clock]:
-        """Read a record, after the end of the training record if it continues that."""
+    def read(self, X: Any, role: str = "X") -> tuple[Table, Record, Runs]:
+        """Read a record, after the end of any experiment in training that it continues."""
         table = X if isinstance(X, Table) else Table(X, role)
-        check_columns(self.schema, table)
-        return table, *read_record(self.schema, table, self.history)
+        return table, *read_record(self.schema, table, self.endings)
 
     def initial_state(self, history: History) -> Floats:
         """Return x for the row after a history. `at_rest` gives that of an operating point."""
@@ -92,6 +92,23 @@ class Model(NamedTuple):
         n = max(self.schema.lags.longest, 1)
         states = [m.predictor.steady_state(r) for m, r in zip(self.members, rests, strict=True)]
         return History(self.schema.signals(np.tile(inputs, (n, 1)), outputs), tuple(states), n)
+
+    def endings_of(self, record: Record, runs: Runs, extra: int = 0) -> Endings:
+        """Return the end of each experiment, with the states from at least `extra` rows before.
+
+        They also come before any last rows without an output, which may yet be forecast.
+        """
+
+        def history(run: int) -> History:
+            last = record.signals[
+                max(record.starts[run], record.stops[run] - MOST_KEPT) : record.stops[run]
+            ]
+            measured = np.flatnonzero(~np.isnan(last[:, self.schema.outputs]).all(axis=1))
+            return self.history_of(
+                record, run, min(max(extra, len(last) - 1 - measured.max(initial=-1)), MOST_KEPT)
+            )
+
+        return find_endings(record, runs, history)
 
     def history_of(self, record: Record, run: int, extra: int = 0) -> History:
         """Return the end of a run, with the states from `extra` rows before that."""

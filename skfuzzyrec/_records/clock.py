@@ -1,5 +1,6 @@
 """Time: where a record's runs of evenly spaced samples start."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ class Clock(NamedTuple):
     weekmask: str = _WORKING_WEEK  # with `weekdays`, the days that are sampled, from Monday
     days_off: int = 2  # with `ends_on_friday`, how many days are skipped next
     interleaved: bool = False  # the integers number the rows of mixed groups, and show no rate
+    weak: bool = False  # an unnamed integer index, which may just number a frame's rows
 
     @property
     def period(self) -> float:
@@ -47,7 +49,7 @@ class Clock(NamedTuple):
 
     def continues(self, earlier: "Clock") -> bool:
         """Tell whether this record's times prove that it directly follows another."""
-        if self.kind != earlier.kind or self.kind == "position" or self.first[0] != earlier.last[0]:
+        if self.kind != earlier.kind or self.kind == "position":
             return False
         if abs(self.step / earlier.step - 1) > _TOLERANCE or self._tick != earlier._tick:
             return False
@@ -57,6 +59,20 @@ class Clock(NamedTuple):
             return abs(self.first[1] - due) <= _TOLERANCE * np.fmin(earlier.step, DAY)
         gap = self.first[1] - earlier.last[1] - earlier.days_off * DAY * earlier.ends_on_friday
         return abs(gap / earlier.step - 1) <= _TOLERANCE
+
+    def describe(self, tick: float) -> str:
+        """Return a time in this clock's ticks as text."""
+        if self.kind == "period" and self.calendar:
+            return str(self.following(1)[0] + round((tick - self.last[1]) / self.step) - 1)
+        if self.kind not in ("datetime", "timedelta"):
+            return f"{tick:.15g}"
+        if self.kind == "timedelta":
+            return f"{tick / SECOND:.15g} s"
+        if self.calendar and self.calendar[2]:
+            import pandas as pd
+
+            return str(pd.Timestamp(int(tick), tz="UTC").tz_convert(self.calendar[2]))
+        return str(np.datetime64(int(tick), "ns").astype("datetime64[us]").item())
 
     def following(self, n: int) -> Any:
         """Return the pandas index of the n samples after the record."""
@@ -98,6 +114,9 @@ class Runs(NamedTuple):
     starts: Ints
     holes: int  # how many of the starts are holes
     clock: Clock
+    groups: Ints  # where each experiment starts
+    clock_of: Callable[[int], Clock]  # one experiment's own
+    labels_of: Callable[[int], tuple[Any, ...]]
 
 
 def find_runs(table: Table, group: int | None, time: int | str | None, known: Clock | None) -> Runs:
@@ -119,9 +138,13 @@ def find_runs(table: Table, group: int | None, time: int | str | None, known: Cl
         within[groups[1:] - 1] = False
     _check_order(gaps, within, rows, source)
 
+    def labels_at(row: int) -> tuple[Any, ...]:
+        return tuple(
+            np.asarray(array_of(column)[int(row) : int(row) + 1]).tolist()[0] for column in outer
+        )
+
     def mark(row: int) -> tuple[str, float]:
-        labels = [np.asarray(array_of(column)[row : row + 1]).tolist() for column in outer]
-        return repr(labels), np.asarray(ticks[row]).item() * unit
+        return repr([[label] for label in labels_at(row)]), np.asarray(ticks[row]).item() * unit
 
     step = float(np.quantile(gaps[within], 0.5, method="lower")) if within.any() else np.nan
     clock = Clock(kind, step, False, mark(rows[0]), mark(rows[-1]), False, None)
@@ -131,6 +154,8 @@ def find_runs(table: Table, group: int | None, time: int | str | None, known: Cl
         clock = clock._replace(step=float(step), calendar=(str(last), last.freqstr, ""))
     if kind == "integer" and order is not None and not isinstance(time, int):
         clock = clock._replace(interleaved=bool(np.all(np.diff(ticks) > 0)))
+    if kind == "integer" and not isinstance(time, int) and getattr(source, "name", None) is None:
+        clock = clock._replace(weak=True)
     if known is not None:
         clock = _at_known_rate(clock, known, enough=table.n_rows - len(groups) + 1 >= _FEWEST_ROWS)
     if kind == "datetime" and abs(clock.step / DAY - 1) <= _TOLERANCE:
@@ -141,7 +166,41 @@ def find_runs(table: Table, group: int | None, time: int | str | None, known: Cl
         clock, holes = _by_calendar(
             clock, dates if order is None else dates[order], groups, holes, known
         )
-    return Runs(order, np.union1d(groups, holes), len(holes), clock)
+    stops = np.append(groups[1:], table.n_rows)
+
+    def clock_of(index: int) -> Clock:
+        if len(groups) == 1:
+            return clock
+        first, last = int(rows[groups[index]]), int(rows[stops[index] - 1])
+        return _ending_at(clock._replace(first=mark(first), last=mark(last)), source, last)
+
+    starts = np.union1d(groups, holes)
+    return Runs(
+        order, starts, len(holes), clock, groups, clock_of, lambda i: labels_at(rows[groups[i]])
+    )
+
+
+def _ending_at(clock: Clock, source: Any, row: int) -> Clock:
+    """Return the clock with the calendar of an experiment that ends at this row."""
+    if clock.calendar:
+        last = (
+            source.array[row] if clock.kind == "period" else calendars.dates_of(_at(source, row))[0]
+        )
+        label = str(last) if clock.kind == "period" else last.isoformat()
+        clock = clock._replace(calendar=(label, *clock.calendar[1:]))
+    if clock.weekdays:
+        off = int(_days_off(clock.weekmask)[weekdays_of(_at(source, row))[0]])
+        clock = clock._replace(ends_on_friday=bool(off), days_off=off)
+    return clock
+
+
+def _at(source: Any, row: int) -> Any:
+    return getattr(source, "iloc", source)[row : row + 1]
+
+
+def _days_off(weekmask: str) -> Ints:
+    """Return how many days are skipped after each day of the week."""
+    return np.array([(weekmask * 2).index("1", d + 1) - d - 1 for d in range(7)])
 
 
 def check_gaps(runs: Runs, n_rows: int, max_lag: int) -> None:
@@ -228,7 +287,7 @@ def _without_days_off(
         weekmask = known.weekmask
     else:
         return clock, gaps
-    off = np.array([(weekmask * 2).index("1", d + 1) - d - 1 for d in range(7)])[day]
+    off = _days_off(weekmask)[day]
     clock = clock._replace(
         weekdays=True, weekmask=weekmask, ends_on_friday=bool(off[-1]), days_off=int(off[-1])
     )

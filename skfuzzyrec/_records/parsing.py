@@ -6,8 +6,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._jit import Floats
-from .clock import Clock, Runs, check_gaps, find_runs
-from .record import History, Record
+from .categories import coded, sources
+from .clock import Runs, check_gaps, find_runs
+from .endings import Endings, continued_runs
+from .record import Record
 from .schema import Schema
 from .tables import Table, unmasked
 
@@ -18,18 +20,25 @@ def in_runs(signals: Floats, runs: Runs) -> Record:
 
 
 def read_record(
-    schema: Schema, table: Table, history: History, convert: bool = True
-) -> tuple[Record, Clock]:
-    """Read a record, after the training record's `history` if it continues that.
+    schema: Schema, table: Table, endings: Endings, convert: bool = True
+) -> tuple[Record, Runs]:
+    """Read a record, with the history of each experiment that continues one of the `endings`.
 
     With `convert`, its outputs are put in y's units.
     """
+    table = coded(table, schema.column_labels, schema.categories)
+    if convert:
+        check_columns(schema, table)
     runs = find_runs(table, schema.group, schema.time, schema.clock)
     check_gaps(runs, table.n_rows, schema.lags.longest)
-    signals = table.signals(schema.columns.tolist())
-    record = in_runs(schema.in_target_units(signals) if convert else signals, runs)
-    continues = runs.clock.continues(schema.clock)
-    return record.continuing({0: history} if continues else {}), runs.clock
+    signals, leaps = table.signals(schema.columns.tolist()), schema.leaps
+    if convert and schema.converts:
+        signals, leaps = (
+            schema.in_target_units(signals),
+            np.abs(schema.in_target_units(leaps) - schema.in_target_units(np.zeros_like(leaps))),
+        )
+    record = in_runs(signals, runs)
+    return record.continuing(continued_runs(record, runs, endings, leaps)), runs
 
 
 def check_columns(schema: Schema, table: Table) -> None:
@@ -44,65 +53,35 @@ def check_columns(schema: Schema, table: Table) -> None:
 
 def with_blank_signals(schema: Schema, X: Any) -> Any:
     """Return X with NaN in place of any outputs and unused inputs that it leaves out."""
-    if np.ndim(X) == 1:
-        X = X.to_frame() if hasattr(X, "to_frame") else np.asarray(unmasked(X))[:, None]
-    table = Table(X)
-    if table.n_columns >= schema.n_columns:
+    table, labels = as_table(schema, X), schema.column_labels
+    if table.n_columns >= len(labels):
         return X
     if table.library and schema.library:
-        frame = nw.from_native(X, eager_only=True)
-        labels, spare = list(table.labels), set(range(len(schema.labels))) - set(schema.used_inputs)
-        for s in sorted(s for s in spare if schema.labels[s] not in labels):
-            labels.insert(schema.columns[s], schema.labels[s])
-            frame = frame.with_columns(nw.lit(np.nan).alias(schema.labels[s]))
-        return frame.select(nw.col(labels)).to_native()
-    if table.library or table.n_columns + len(schema.outputs) != schema.n_columns:
+        origins = np.array(sources(len(labels), schema.categories))
+        needed = {*origins[schema.columns[schema.used_inputs]], schema.group, schema.time}
+        blank = [own for j, own in enumerate(labels) if j not in needed and own not in table.labels]
+        order = [own for own in labels if own in blank or own in table.labels]
+        order += [own for own in table.labels if own not in labels]
+        if table.library == "pandas":
+            return table.data.reindex(columns=order)
+        return (
+            table.data.with_columns(nw.lit(np.nan).alias(own) for own in blank)
+            .select(order)
+            .to_native()
+        )
+    if table.library or table.n_columns + len(schema.outputs) != len(labels):
         return X
     places = np.sort(schema.columns[schema.outputs]) - np.arange(len(schema.outputs))
     return np.insert(table.data.astype(np.result_type(table.data, float)), places, np.nan, axis=1)
 
 
-def read_future(schema: Schema, future: Any) -> tuple[Floats, Table | None]:
-    """Return the signals of rows to come, with NaN for the outputs, given inputs or a count."""
-    inputs, table = schema.used_inputs, None
-    if isinstance(future, int | np.integer):
-        if future < 1:
-            raise ValueError(f"The number of steps must be positive; got {future}.")
-        signals = np.full((future, len(schema.columns)), np.nan)
-    else:
-        if np.ndim(future) == 1:
-            named = hasattr(future, "to_frame") and len(inputs) == 1 and schema.library
-            future = (
-                future.to_frame(schema.labels[inputs[0]])
-                if named
-                else np.asarray(unmasked(future))[:, None]
-            )
-        table = Table(future, "future")
-        signals = np.full((table.n_rows, len(schema.columns)), np.nan)
-        if len(inputs):
-            signals[:, inputs] = table.floats(_input_positions(schema, table))
-        timed = table.index is not None and schema.time == "auto"
-        if timed and find_runs(table, None, "auto", schema.clock).holes:
-            raise ValueError(
-                "The future inputs have a hole in time, which a forecast cannot cross."
-            )
-    for s in inputs:
-        if np.isnan(signals[: max(len(signals) - min(schema.lags.of_signal(s)), 0), s]).any():
-            raise ValueError(
-                f"This forecast needs future values of the input {schema.labels[s]!r}."
-            )
-    return signals, table
-
-
-def _input_positions(schema: Schema, table: Table) -> list[int]:
-    """Return where a table of future inputs has each input that the model uses."""
-    inputs, used = schema.inputs, schema.used_inputs
-    if table.library and schema.library:
-        return [table.position(schema.labels[s], "The model") for s in used]
-    if table.n_columns == len(inputs):
-        return np.searchsorted(inputs, used).tolist()
-    if table.n_columns > schema.columns.max():
-        return schema.columns[used].tolist()
-    raise ValueError(
-        f"future has {table.n_columns} columns, but the model has {len(inputs)} inputs."
-    )
+def as_table(schema: Schema, X: Any, role: str = "X") -> Table:
+    """Return X as a table. A series or a flat sequence is the plant's only input."""
+    is_list = isinstance(X, list | tuple | range) and len(X) > 0
+    if (np.ndim(X[0]) == 0) if is_list else len(getattr(X, "shape", ())) == 1:
+        inputs = schema.used_inputs
+        if hasattr(X, "to_frame") and schema.library and len(inputs) == 1:
+            X = X.to_frame(schema.labels[inputs[0]])
+        else:
+            X = np.asarray(unmasked(X))[:, None]
+    return Table(X, role)

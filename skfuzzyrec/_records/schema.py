@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._jit import Floats, Ints
+from .categories import Categories
 from .clock import Clock
 from .lags import NO_FEEDBACK, Feedback, Lags
 
@@ -20,10 +21,14 @@ class Schema(NamedTuple):
     time: int | str | None
     clock: Clock
     library: str | None
-    n_columns: int
+    n_columns: int  # of X, once its categories are coded
     units: Floats | None  # the gains and offsets that turn the outputs into y, if any do
     flat: bool  # whether y was one-dimensional
     copies: bool  # whether some input is an output over again
+    column_labels: list[Any]  # of X as the user gives it
+    categories: Categories
+    leaps: Floats  # the largest moves of each signal that a join of two records may show
+    n_rows: int  # of the training record; zero if that is not known
 
     @property
     def inputs(self) -> Ints:

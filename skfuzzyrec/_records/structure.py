@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._jit import Floats
+from .categories import Categories, coded, find_categories, sources
 from .clock import Runs, check_gaps, find_runs
+from .endings import usual_leaps
 from .lags import Lags, expand
 from .leaks import find_leaks
 from .parsing import in_runs
@@ -48,7 +50,7 @@ def learn_schema(
     group: Any,
     time: Any,
     copies: bool = True,
-) -> tuple[Schema, Record, LagRequest]:
+) -> tuple[Schema, Record, LagRequest, Runs]:
     """Settle the parameters that the time-aware estimators share, on a training record.
 
     With no `output`, every column takes `input_lags`. Without `copies`, an input that is
@@ -58,7 +60,10 @@ def learn_schema(
     group = None if group is None else table.position(group, "group")
     if time is not None:
         time = "auto" if isinstance(time, str) and time == "auto" else table.position(time, "time")
-    runs = find_runs(table, group, time, None)
+    runs, column_labels = find_runs(table, group, time, None), table.labels
+    categories = find_categories(table, (group, time))
+    input_lags, delay = (_for_levels(spec, table, categories) for spec in (input_lags, delay))
+    table = coded(table, column_labels, categories)
     columns, signals, outputs = _signals(table, (group, time), Y, y_labels, output, input_lags)
     record, labels = in_runs(signals, runs), [table.labels[j] for j in columns]
     check_measured(signals[:, outputs], [labels[s] for s in outputs])
@@ -90,24 +95,25 @@ def learn_schema(
 
     lags = Lags.of(per_signal)
     _check_length(lags, record, runs)
-    return (
-        Schema(
-            columns=np.array(columns),
-            labels=labels,
-            outputs=np.array(outputs, dtype=np.int64),
-            lags=lags,
-            group=group,
-            time=time,
-            clock=runs.clock,
-            library=table.library,
-            n_columns=table.n_columns,
-            units=output_units(signals[:, outputs], Y),
-            flat=len(outputs) == 1 if Y is None else flat,
-            copies=any(min(per_signal[s], default=0) > 0 for s in leaks if s not in outputs),
-        ),
-        record,
-        request,
+    schema = Schema(
+        columns=np.array(columns),
+        labels=labels,
+        outputs=np.array(outputs, dtype=np.int64),
+        lags=lags,
+        group=group,
+        time=time,
+        clock=runs.clock,
+        library=table.library,
+        n_columns=table.n_columns,
+        units=output_units(signals[:, outputs], Y),
+        flat=len(outputs) == 1 if Y is None else flat,
+        copies=any(min(per_signal[s], default=0) > 0 for s in leaks if s not in outputs),
+        column_labels=column_labels,
+        categories=categories,
+        leaps=usual_leaps(record, np.array(outputs or range(len(columns)))),
+        n_rows=table.n_rows,
     )
+    return schema, record, request, runs
 
 
 def _signals(
@@ -152,6 +158,15 @@ def _is_target(table: Table, column: int, Y: Floats | None) -> bool:
     except ValueError:
         return False
     return Y is not None and any(affine_map(values, y) for y in Y.T)
+
+
+def _for_levels(spec: Any, table: Table, categories: Categories) -> Any:
+    """Return a setting by column, with a categorical column's holding for each of its levels."""
+    if not isinstance(spec, dict) or not categories:
+        return spec
+    by_place = {table.position(key, "A setting"): own for key, own in spec.items()}
+    places = enumerate(sources(table.n_columns, categories))
+    return {j: by_place[source] for j, source in places if source in by_place}
 
 
 def _for_column(spec: Any, table: Table, column: int, parameter: str, default: int) -> Any:

@@ -55,7 +55,7 @@ class Table:
 
     def is_blank(self, position: int) -> bool:
         """Tell whether a column holds nothing but missing values."""
-        return bool(_missing(np.asarray(self.column(position), dtype=object)).all())
+        return bool(is_missing(np.asarray(self.column(position), dtype=object)).all())
 
     def floats(self, positions: Sequence[int] | None = None) -> Floats:
         """Return columns as a C-ordered float64 matrix, which callers must not write to."""
@@ -83,12 +83,15 @@ class Table:
         column = self.column(position)
         values = np.asarray(column)
         if values.dtype == object:
-            values = np.where(_missing(values), np.nan, values)
+            values = np.where(is_missing(values), np.nan, values)
         odd = values.dtype.kind not in "biufO" or (
             values.dtype == object and any(isinstance(v, str) or _is_time(v) for v in values)
         )
         if odd:
-            other_uses = "; an embedding or NARXRegressor also takes it as time= or group="
+            other_uses = (
+                '. If it names an operating mode, give it the dtype "category". An embedding or '
+                "NARXRegressor also takes it as time= or group="
+            )
             raise ValueError(
                 f"Column {self.labels[position]!r} of {self.role} holds text, dates or other "
                 "values that are not real numbers. Convert or drop it"
@@ -109,7 +112,7 @@ def unmasked(values: Any) -> Any:
     return np.where(values.mask, np.nan, data if data.dtype.kind in "biuf" else data.astype(object))
 
 
-def _missing(values: np.ndarray) -> Bools:
+def is_missing(values: np.ndarray) -> Bools:
     """Mark None and NaN, and pandas' own missing values if pandas is in use."""
     pandas = nw.dependencies.get_pandas()
     return pandas.isna(values) if pandas else np.array([v is None or v != v for v in values])

@@ -72,14 +72,20 @@ def read_times(source: Any, n_rows: int, named: bool) -> Times:
     return Times(kind, values.view(np.int64), int(unit.astype("timedelta64[ns]").astype(np.int64)))
 
 
+def local_times(array: Any) -> Any:
+    """Return pandas or polars times as the local clock shows them."""
+    if getattr(array, "tz", None):
+        return array.tz_localize(None)
+    return (
+        array.dt.replace_time_zone(None)
+        if getattr(getattr(array, "dtype", None), "time_zone", None)
+        else array
+    )
+
+
 def weekdays_of(source: Any) -> Ints:
     """Return each local date's day of the week, with Monday as zero."""
-    array = array_of(source)
-    if getattr(array, "tz", None):
-        array = array.tz_localize(None)
-    elif getattr(array.dtype, "time_zone", None):
-        array = array.dt.replace_time_zone(None)
-    values = np.asarray(array)
+    values = np.asarray(local_times(array_of(source)))
     if values.dtype == object:
         return np.array([value.weekday() for value in values])
     return (values.astype("datetime64[D]").astype(np.int64) + 3) % 7  # 1970 began on a Thursday

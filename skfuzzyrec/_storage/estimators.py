@@ -9,10 +9,11 @@ from .._embedding import LagEmbedding, NARXEmbedding
 from .._mlp import AdaptiveSlopeMLPRegressor
 from .._narx import NARXRegressor
 from .._neurofuzzy import SVRNeuroFuzzyRegressor
+from .._records.categories import sources
 from .._records.links import Links
 from .._scalers import SCALERS
 from .._sklearn import OUTPUT_CONFIG, learnt
-from .models import read_history, read_model, read_schema, write_history, write_model, write_schema
+from .models import read_endings, read_model, read_schema, write_endings, write_model, write_schema
 from .networks import (
     read_learner,
     read_moments,
@@ -44,18 +45,22 @@ def _write_regressor(model: Any) -> Section:
         noise=write_noise(model._noise_),
         target_names=model._y_labels_,
         flat_target=model._flat_,
+        categories=model._categories_,
     )
 
 
 def _read_regressor(section: Section, kind: str) -> Attributes:
     need(section["network"]["kind"] == kind, "network")
-    net = read_network(section["network"], section["n_features_in"])
+    net = read_network(
+        section["network"], len(sources(section.count("n_features_in"), section["categories"]))
+    )
     return {
         "_net_": net,
         "_noise_": read_noise(section["noise"], len(net.frame.y_scale)),
         "_moments_": read_moments(section, len(net.frame.center)),
         "_y_labels_": section["target_names"],
         "_flat_": section["flat_target"],
+        "_categories_": section["categories"],
     }
 
 
@@ -96,15 +101,15 @@ def _read_perceptron(section: Section) -> Attributes:
 
 
 def _write_embedding(model: Any) -> Section:
-    record, history = write_schema(model._schema_), write_history(model._history_)
-    return Section(write_moments(model._moments_), record=record, history=history)
+    record, endings = write_schema(model._schema_), write_endings(model._endings_)
+    return Section(write_moments(model._moments_), record=record, endings=endings)
 
 
 def _read_embedding(section: Section) -> Attributes:
     schema = read_schema(section["record"])
     return {
         "_schema_": schema,
-        "_history_": read_history(section["history"], schema),
+        "_endings_": read_endings(section["endings"], schema),
         "_moments_": read_moments(section, len(schema.lags.lag)),
     }
 

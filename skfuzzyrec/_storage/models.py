@@ -6,7 +6,9 @@ from .._model.member import Member
 from .._model.model import Model
 from .._model.observer import StatePrior
 from .._model.predictor import Disturbance, Predictor, Wiring, no_disturbance
+from .._records.categories import sources
 from .._records.clock import Clock
+from .._records.endings import Ending, Endings
 from .._records.lags import Lags
 from .._records.record import History
 from .._records.schema import Schema
@@ -38,6 +40,10 @@ def write_schema(schema: Schema) -> Section:
         flat_target=schema.flat,
         has_output_copy=schema.copies,
         sampling=_write_clock(schema.clock),
+        column_names=schema.column_labels,
+        categories=schema.categories,
+        largest_leaps=schema.leaps,
+        n_rows=schema.n_rows,
     )
 
 
@@ -51,6 +57,9 @@ def read_schema(section: Section) -> Schema:
     )
     need(len(set(columns)) == len(columns) == len(section["signal_names"]), "signal_columns")
     need(len(set(outputs)) == len(outputs) and lags.feedback(outputs).lag.all(), "output_signals")
+    need(
+        len(sources(len(section["column_names"]), section["categories"])) == n_columns, "categories"
+    )
     converts = section["target_units"] is not None
     return Schema(
         columns=columns,
@@ -65,6 +74,10 @@ def read_schema(section: Section) -> Schema:
         units=section.floats("target_units", 2, len(outputs)) if converts else None,
         flat=bool(section["flat_target"]),
         copies=bool(section["has_output_copy"]),
+        column_labels=section["column_names"],
+        categories=section["categories"],
+        leaps=section.floats("largest_leaps", 2, len(columns)),
+        n_rows=section.count("n_rows", 0, np.inf),
     )
 
 
@@ -89,6 +102,7 @@ def _write_clock(clock: Clock) -> Section:
         weekmask=clock.weekmask,
         days_off=clock.days_off,
         interleaved=clock.interleaved,
+        is_row_number=clock.weak,
     )
 
 
@@ -104,16 +118,36 @@ def _read_clock(section: Section) -> Clock:
         weekmask=section["weekmask"],
         days_off=section["days_off"],
         interleaved=section["interleaved"],
+        weak=section["is_row_number"],
     )
 
 
-def write_history(history: History) -> Section:
-    """Return the section of a run's end."""
-    return Section(signals=history.signals, states=list(history.states), states_row=history.first)
+def write_endings(endings: Endings) -> list[Section]:
+    """Return a section for the end of each experiment."""
+    return [
+        Section(
+            labels=labels,
+            sampling=_write_clock(clock),
+            signals=history.signals,
+            states=list(history.states),
+            states_row=history.first,
+        )
+        for labels, clock, history in endings.values()
+    ]
 
 
-def read_history(section: Section, schema: Schema, members: tuple[Member, ...] = ()) -> History:
-    """Return a run's end."""
+def read_endings(
+    sections: list[Section], schema: Schema, members: tuple[Member, ...] = ()
+) -> Endings:
+    """Return the end of each experiment."""
+    endings = (
+        Ending(own["labels"], _read_clock(own["sampling"]), _read_history(own, schema, members))
+        for own in sections
+    )
+    return {ending.clock.last[0]: ending for ending in endings}
+
+
+def _read_history(section: Section, schema: Schema, members: tuple[Member, ...]) -> History:
     signals, states = section.floats("signals", None, len(schema.columns)), section["states"]
     need(len(states) in (0, len(members)), "states")
     for state, member in zip(states, members, strict=False):
@@ -129,7 +163,7 @@ def write_model(model: Model) -> Section:
         output_deviation=model.spread,
         warm_up=model.warm_up,
         holds_inputs=model.holds_inputs,
-        history=write_history(model.history),
+        endings=write_endings(model.endings),
     )
 
 
@@ -144,7 +178,7 @@ def read_model(section: Section, schema: Schema) -> Model:
         spread=section.floats("output_deviation", len(schema.outputs)),
         warm_up=section.count("warm_up", schema.lags.longest),
         holds_inputs=bool(section["holds_inputs"]),
-        history=read_history(section["history"], schema, members),
+        endings=read_endings(section["endings"], schema, members),
     )
 
 

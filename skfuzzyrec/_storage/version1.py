@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._estimation.one_step.online import Learner
+from .._jit import Floats
 from .._model.member import Member
 from .._model.model import Model
 from .._model.networks.frame import Frame
@@ -16,11 +17,13 @@ from .._model.networks.rules import Rules
 from .._model.noise import Noise
 from .._model.predictor import Predictor, Wiring
 from .._records.clock import Clock
+from .._records.endings import Ending, Endings
 from .._records.fill import Moments
 from .._records.lags import Lags
 from .._records.links import Links
 from .._records.record import History
 from .._records.schema import Schema
+from .._records.tables import default_names
 from .._scalers import fold, scaling_of, steps_of
 from .estimators import CLASSES
 from .values import Section, decode
@@ -55,18 +58,41 @@ def _build(kind: str, items: list[Section]) -> Any:
         raise ValueError(f"it names the unknown type {kind!r}")
     parameters, fitted = items
     if layout := fitted.pop("_layout_", None):
-        fitted["_schema_"] = Schema(*(layout[name] for name in _SCHEMA.split()))
-        fitted["_history_"] = History(layout["history"])
+        schema, history = _schema(layout, fitted), History(layout["history"])
+        fitted["_schema_"], fitted["_endings_"] = schema, _endings(schema, history)
         if kind == "NARXRegressor":
-            fitted["_model_"] = _model(fitted)
+            fitted["_model_"] = _model(fitted, history.signals)
     estimator = CLASSES[kind](**parameters)
     vars(estimator).update(fitted)
     return estimator
 
 
-def _model(fitted: Section) -> Model:
+def _schema(layout: Section, fitted: Section) -> Schema:
+    """Return the schema. Version 1 knew no limit to the leap at a join, nor the record's length."""
+    labels = list(fitted.get("feature_names_in_", default_names(layout["n_columns"])))
+    for column, label in zip(layout["columns"], layout["labels"], strict=True):
+        labels[column] = label
+    schema = Schema(
+        *(layout[name] for name in _SCHEMA.split()),
+        labels,
+        {},
+        np.full((2, len(layout["columns"])), np.inf),
+        0,
+    )  # type: ignore[call-arg,arg-type]
+    return schema._replace(
+        clock=schema.clock._replace(weak=schema.clock.kind == "integer" and schema.time == "auto")
+    )
+
+
+def _endings(schema: Schema, history: History) -> Endings:
+    """Return the one ending that version 1 kept: the last experiment's."""
+    name = schema.clock.last[0]
+    return {name: Ending(() if name == "[]" else (name.strip("[]'"),), schema.clock, history)}
+
+
+def _model(fitted: Section, signals: Floats) -> Model:
     """Return a NARXRegressor's model, with its last errors as the noise state."""
-    schema, signals = fitted["_schema_"], fitted["_history_"].signals
+    schema = fitted["_schema_"]
     net, noise, _ = fold(steps_of(fitted["estimator_"]), scaling_of([], len(schema.lags.lag)))
     n_outputs = len(net.frame.y_scale)
     predictor = Predictor.of(net, Wiring.of(n_outputs, schema.wired(schema.lags)), n_outputs, noise)
@@ -81,4 +107,6 @@ def _model(fitted: Section) -> Model:
         state = predictor.blank_states(1)[0]
         state[predictor.n_plant :] = errors[::-1][: predictor.noise.order].T.ravel()
         history = History(signals, (state,), first)
-    return Model.of_lags(schema, Member(schema.lags, fitted["_moments_"], predictor), history)
+    return Model.of_lags(
+        schema, Member(schema.lags, fitted["_moments_"], predictor), _endings(schema, history)
+    )
