@@ -9,6 +9,9 @@ from .data import EstimationData
 _STRESS_ROWS = 4000
 _MARGIN = 2.0  # times the measured range, or the linear model's reach
 EXAGGERATION = 2.0  # every other stress starts this many times as far from the mean as the record
+# A model strays if the stress takes it this many times as far from the linear model as the
+# record does, and also further than this many of the output's standard deviations.
+_STRAYING, _LEEWAY = 3.0, 1.0
 
 
 class Stress:
@@ -43,19 +46,26 @@ class BoundednessCheck:
     """Admits the candidates that stay near the measured range under stress.
 
     An integrator may wander as far as the `linear` model does. If that diverges, the plant
-    is unstable, and all are admitted.
+    is unstable, and all are admitted. A model that is to run `free` must not stray from the
+    linear one much further than it does on the record: training can steer a model along one
+    long run, and no other.
     """
 
-    def __init__(self, data: EstimationData, linear: Candidate) -> None:
-        self._stress, self._center = (
-            Stress(data, np.random.RandomState(0), EXAGGERATION),
-            data.Y.mean(axis=0),
-        )
-        self._limit = _MARGIN * np.maximum(np.ptp(data.Y, axis=0), self._reach(linear))
+    def __init__(self, data: EstimationData, linear: Candidate, free: bool = False) -> None:
+        self._stress = Stress(data, np.random.RandomState(0), EXAGGERATION)
+        self._center, self._n_rows = data.Y.mean(axis=0), len(data.Y)
+        self._linear = self._stress.simulate(linear) - self._center
+        self._reach = _MARGIN * np.maximum(np.ptp(data.Y, axis=0), np.abs(self._linear).max(axis=0))
+        swing = np.maximum(data.Y.std(axis=0), _rms(self._linear[self._n_rows :]))
+        self._leeway = _LEEWAY * swing if free else np.inf
 
     def admits(self, candidate: Candidate) -> bool:
         """Tell whether a candidate passes."""
-        return bool(np.all(self._reach(candidate) <= self._limit))
+        simulated = self._stress.simulate(candidate) - self._center
+        usual, stressed = map(_rms, np.split(simulated - self._linear, [self._n_rows]))
+        strays = stressed > np.maximum(_STRAYING * usual, self._leeway)
+        return bool(np.all(np.abs(simulated) <= self._reach) and not strays.any())
 
-    def _reach(self, candidate: Candidate) -> Floats:
-        return np.abs(self._stress.simulate(candidate) - self._center).max(axis=0)
+
+def _rms(values: Floats) -> Floats:
+    return np.sqrt((values**2).sum(axis=0) / max(len(values), 1))
