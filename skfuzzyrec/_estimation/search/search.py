@@ -152,5 +152,9 @@ def _committee(pools: Pools) -> list[Candidate]:
                 int(i) for i in errors.argsort()[:_MEMBERS] if errors[i] < errors.min() + _NEAR
             }
         members += [pool[i] for i in sorted(chosen)]
-    best = min(candidate.seen for candidate in members)
-    return [candidate for candidate in members if candidate.seen < best + _OUTCLASSED]
+    return [one for one in members if not any(_outclasses(other, one) for other in members)]
+
+
+def _outclasses(one: Candidate, other: Candidate) -> bool:
+    """Tell whether one is far better, and not just because it has learnt the record by heart."""
+    return one.seen + _OUTCLASSED < other.seen and one.held_out + _NEAR < other.held_out
