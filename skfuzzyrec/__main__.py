@@ -22,7 +22,7 @@ def main() -> None:
         SVR(),
         MLPRegressor(max_iter=1000, random_state=0),
     ):
-        plant = NARXRegressor(regressor, output_lags=2).fit(train.record)
+        plant = NARXRegressor(regressor, output_lags=2, horizon=1).fit(train.record)
         start = time.perf_counter()
         plant.fit(train.record)
         seconds = time.perf_counter() - start

@@ -227,10 +227,9 @@ def _levels(schema: Schema, values: Any, signals: np.ndarray, role: str) -> Floa
         values = np.column_stack(
             np.broadcast_arrays(*(np.asarray(values[label]) for label in labels))
         )
-    levels = np.asarray(values, dtype=np.float64)
-    levels = (
-        levels.reshape(-1, 1) if len(labels) == 1 and levels.ndim < 2 else np.atleast_2d(levels)
-    )
-    if levels.shape[1] != len(labels) or not levels.size or not np.isfinite(levels).all():
+    points = np.asarray(values, dtype=np.float64)
+    points = points.reshape(-1, 1) if len(labels) == 1 and points.ndim < 2 else points
+    points = np.atleast_2d(points)
+    if points.shape[1] != len(labels) or not points.size or not np.isfinite(points).all():
         raise ValueError(f"The {role} must be finite values for {labels}; got {values!r}.")
-    return levels
+    return points

@@ -105,7 +105,7 @@ class RuleBase:
         lines = []
         if self.n_members > 1:
             lines.append(
-                f"This is rule base {self.member + 1} of {self.n_members}; the model is their median."
+                f"Rule base {self.member + 1} of {self.n_members}; the model is their median."
             )
         for i, center in enumerate(self.centers):
             lines.append(f"Rule {i + 1} ({self.shares[i]:.0%} of the data)")

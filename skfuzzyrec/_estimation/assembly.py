@@ -19,11 +19,8 @@ from .search.candidates import HUGE, Candidate, log_error
 from .search.data import EstimationData
 
 _MAX_ROWS = 30_000  # enough to show the disturbance and the states
-_WARM_UP, _WARM_UP_SAMPLES, _WARM_UP_SHARE = (
-    20,
-    3,
-    4,
-)  # rows, measurements; at most a quarter of a run
+_WARM_UP, _WARM_UP_SAMPLES = 20, 3  # the rows, and the measurements, that set a state
+_WARM_UP_SHARE = 4  # at most a quarter of a run goes to that
 
 
 class _Corrected(NamedTuple):
@@ -94,13 +91,9 @@ def model_of(schema: Schema, members: list[Member], data: EstimationData) -> Mod
     lags = Lags.union([m.lags for m in members], [*schema.outputs, *schema.inputs])
     warm_up, spread = lags.longest, data.Y.std(axis=0)
     if any(member.prior for member in members):
-        gap, run_length = (
-            len(data.Y) // np.count_nonzero(data.scored),
-            (data.stops - data.starts).max(),
-        )
-        warm_up += max(
-            min(max(_WARM_UP, _WARM_UP_SAMPLES * gap), int(run_length) // _WARM_UP_SHARE), 1
-        )
+        gap = len(data.Y) // int(np.count_nonzero(data.scored))
+        most = int((data.stops - data.starts).max()) // _WARM_UP_SHARE
+        warm_up += max(min(max(_WARM_UP, _WARM_UP_SAMPLES * gap), most), 1)
     center = data.Y.mean(axis=0)
     spread = np.where(spread > 0, spread, np.maximum(np.abs(center), 1))
     return Model(schema._replace(lags=lags), tuple(members), center, spread, warm_up, True, {})

@@ -142,7 +142,7 @@ class PerceptronFamily:
         return propose
 
     def linear_as_own(self, net: Rules, samples: Samples, rng: np.random.RandomState) -> Start:
-        """Return a linear network as a perceptron with a skip path, whose neurons have no weight."""
+        """Return a linear network as a perceptron with a skip path and weightless neurons."""
         ones, theta = np.ones(net.n_linear), net.blocks().linear
         linear = Linear(net.frame, theta, ones, ones, net.frame.y_scale, moments(samples.X))
         own, prior, learner = replace(self, skip=True, squashed=False).start(

@@ -115,7 +115,7 @@ def _eliminate(initial: Floats, damping: float) -> tuple[Floats, Floats]:
     """Return how each initial state answers a step, and the Schur complement's correction."""
     n = initial.shape[1]
     own, coupling = initial[:, :, :n] * (1 + _JITTER * np.eye(n)), initial[:, :, n:]
-    reply: Floats = np.linalg.solve(own + damping * np.eye(n), coupling)
+    reply = np.asarray(np.linalg.solve(own + damping * np.eye(n), coupling), np.float64)
     width = coupling.shape[2]
     return reply, coupling.reshape(-1, width).T @ reply.reshape(-1, width)
 

@@ -130,8 +130,8 @@ class Task(NamedTuple):
 
     def too_incomplete(self) -> ValueError:
         """Return the error for a record that has no row to learn from."""
-        schema, lost = self.schema, np.isnan(self.record.signals).all(axis=0)
-        if empty := [schema.labels[s] for s in schema.used_inputs if lost[s]]:
+        schema, lost = self.schema, np.flatnonzero(np.isnan(self.record.signals).all(axis=0))
+        if empty := [schema.labels[s] for s in np.intersect1d(schema.used_inputs, lost)]:
             cause = f"columns {empty} hold only NaN. Drop them"
         else:
             cause = (

@@ -28,7 +28,7 @@ def find_categories(table: Table, reserved: Collection[Any] = ()) -> Categories:
 
 
 def coded_labels(labels: Sequence[Any], categories: Categories) -> list[Any]:
-    """Return the coded table's labels. A first level takes its column's place; the others go last."""
+    """Return the coded table's labels. A first level takes its column's place; others go last."""
     labels = list(labels)
     for j, levels in categories.items():
         names = [f"{labels[j]}={level}" for level in levels]

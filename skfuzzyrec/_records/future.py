@@ -104,8 +104,9 @@ def _in_experiments(
 def _hole_message(table: Table, runs: Runs, time: int | None) -> str:
     row = int(np.setdiff1d(runs.starts, runs.groups)[0])
     times = np.asarray(table.index if time is None else table.column(time))
+    after = times[row if runs.order is None else runs.order[row]]
     return (
-        f"The future has a hole in time before {times[row if runs.order is None else runs.order[row]]}, "
+        f"The future has a hole in time before {after}, "
         "which a forecast cannot cross. Add the missing rows with their inputs, or stop before it."
     )
 

@@ -61,7 +61,7 @@ class EstimationData(NamedTuple):
         """Tabulate a record's lags, and cut it wherever an input is missing."""
         is_input, measured = ~np.isin(lags.signal, outputs), ~np.isnan(record.signals[:, outputs])
         signals, table = record.signals, lags.table(record.signals, record.starts)
-        anchored = ~np.isnan(table).any(axis=1)
+        anchored: Bools = ~np.isnan(table).any(axis=1)
         if not measured.all():
             signals = _interpolated(record, outputs)
             table = lags.table(signals, record.starts)
@@ -97,7 +97,7 @@ class EstimationData(NamedTuple):
         return self._replace(table=self.table.take(places, axis=1), is_input=self.is_input[places])
 
     def origins(self, wanted: Ints) -> Ints:
-        """Return each segment's start, and the first row from each wanted one that can start one."""
+        """Return each segment's start, and the first possible start from each wanted row on."""
         able = np.arange(len(self.Y)) if self.is_sparse else np.flatnonzero(self.anchored)
         places = np.searchsorted(able, wanted)
         return np.union1d(self.starts, able[places[places < len(able)]])

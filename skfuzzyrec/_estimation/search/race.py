@@ -24,7 +24,7 @@ def race(
     workers: Workers,
     budget: float,
 ) -> Candidate:
-    """Return the winner, trained on the whole record. The validations are of the excerpt and of that."""
+    """Return the winner, trained on the whole record. `validations`: the excerpt's, then its."""
     excerpt, whole = validations
 
     def trained(candidate: Candidate, validation: Validation, work: float) -> Candidate:
@@ -36,10 +36,8 @@ def race(
     entrants = [excerpt.assessed(candidate, excerpt.last_rows) for candidate in entrants]
     entrants = sorted(entrants, key=lambda c: c.seen + _handicap(c))[:_FINALISTS]
     while len(entrants) > 1 and not workers.stopped:
-        work = _HEAT_SHARE * budget / len(entrants)
-        results = workers.map(
-            lambda c, _, work=work: trained(c, excerpt, work), entrants, "finalists"
-        )  # type: ignore[misc]
+        heat = [(c, excerpt, _HEAT_SHARE * budget / len(entrants)) for c in entrants]
+        results = workers.map(lambda job, _: trained(*job), heat, "finalists")
         results = sorted(
             filter(check.admits, results), key=lambda c: (c.held_out + c.seen) / 2 + _handicap(c)
         )

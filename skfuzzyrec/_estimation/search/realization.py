@@ -22,7 +22,7 @@ class Realization(NamedTuple):
 
 
 def arx(U: Floats, Y: Floats, weight: Floats, starts: Ints, order: int) -> Realization:
-    """Return a least-squares ARX model in observer form, with its poles pulled inside the circle."""
+    """Return a least-squares ARX model in observer form, with its poles made stable."""
     n_inputs, n_outputs = U.shape[1], Y.shape[1]
     order = max(min(order, _MAX_STATES // n_outputs), 1)
     past = Lags.of(dict.fromkeys(range(n_outputs + n_inputs), range(1, order + 1)))

@@ -73,9 +73,7 @@ class Search:
             return [retrained(linear.whole, whole, moved=True) if self.is_long else linear.whole]
         best = _committee(pools)
         if self.is_long or quick or validation.corrected:
-            budget = (
-                0 if n_candidates else max(self.budget - self.spent, 0)
-            )  # a count asks for speed
+            budget = 0 if n_candidates else max(self.budget - self.spent, 0)  # a count is for speed
             entrants = [candidate for candidate in best if candidate.recipe.shape]
             return [race(entrants, (validation, whole), check, self.workers, budget)]
         return distil(
@@ -87,7 +85,9 @@ class Search:
     ) -> list[Candidate]:
         """Train each recipe with its fold held out."""
         jobs = list(zip(recipes, folds, strict=False))
-        trained = self.workers.map(lambda job, rng: self.trainer.train(*job, rng), jobs, name)
+        trained = self.workers.map(
+            lambda job, rng: self.trainer.train(job[0], job[1], rng), jobs, name
+        )
         self.spent += sum(candidate.work for candidate in trained)
         return trained
 

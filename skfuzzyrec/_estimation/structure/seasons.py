@@ -30,7 +30,8 @@ def seasonal_lags(y: Floats, base: Floats, starts: Ints, longest: int) -> list[i
     if len(X) < 2 * (base.shape[1] + _MOST):
         return []
     X -= base @ np.linalg.lstsq(base, X)[0]
-    gram, chosen = X.T @ X, []
+    gram = X.T @ X
+    chosen: list[int] = []
     floor, before = 1e-9 * gram.diagonal().max(), gram[-1, -1]
     while len(chosen) < _MOST and gram[-1, -1] > floor:
         shares = gram[-1, :-1] ** 2 / (gram.diagonal()[:-1] + floor) / gram[-1, -1]

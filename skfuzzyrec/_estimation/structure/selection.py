@@ -14,6 +14,7 @@ from .feedback import find_feedback
 from .orders import Options, choose_orders, with_bumps
 from .seasons import seasonal_lags
 
+_LAGS_PER_ROOT = 0.6  # times the cube root of the rows: the usual growth of an AR order
 _EXCERPT_ROWS = 20_000  # more hardly sharpen a dead time
 _LONGEST_SEASON = 800  # samples: a week of quarter hours, or two years of days
 _MOST_LAGS, _MOST_FEATURES = 12, 96  # of one signal and of all; a plant needing more has states
@@ -62,10 +63,9 @@ def select_lags(schema: Schema, record: Record, request: LagRequest, seasons: bo
             else max(min(shortest - 1, best - _SLACK), best // 2 - _SLACK, min(best, 1))
         )
         wider[s] = _widened(chosen[s], early) if request.counts[s] is None else chosen[s]
-        for feed, lags in zip(
-            state_inputs, ([best], [early], sorted({early, (early + best) // 2, best})), strict=True
-        ):
-            feed[s] = lags if request.counts[s] is None else chosen[s]
+        choices = [best], [early], sorted({early, (early + best) // 2, best})
+        for feed, taps in zip(state_inputs, choices, strict=True):
+            feed[s] = taps if request.counts[s] is None else chosen[s]
     return Selection(_distinct([chosen, wider]), _distinct(state_inputs))
 
 
@@ -135,7 +135,9 @@ def _options(
         len(schema.outputs) + len(dead_times),
         int((record.stops - record.starts).max()),
     )
-    most = min(0.6 * len(record.signals) ** (1 / 3), run // 4, _MOST_FEATURES // n_signals)
+    most = min(
+        _LAGS_PER_ROOT * len(record.signals) ** (1 / 3), run // 4, _MOST_FEATURES // n_signals
+    )
     counts = sorted(
         range(1, int(np.clip(most, min(2, run - 1), _MOST_LAGS)) + 1), key=lambda n: abs(n - 2)
     )
