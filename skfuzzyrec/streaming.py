@@ -33,7 +33,8 @@ class Stream:
     history : array-like or DataFrame, default=None
         A record that the stream continues. If None, it starts with no history.
     adapt : bool, default=False
-        Whether an `AdaptiveSlopeMLPRegressor` keeps learning from each sample.
+        Whether an `AdaptiveSlopeMLPRegressor` keeps learning from each sample. Fit it with
+        ``horizon=1``.
 
     Examples
     --------
@@ -55,9 +56,14 @@ class Stream:
             (member, *others), learner = dynamic.members, getattr(view.regressor, "_learner_", None)
             if learner is None or not member.predictor.net.compiled:
                 raise TypeError("Only an AdaptiveSlopeMLPRegressor can adapt in a stream.")
+            if others or member.prior:
+                raise ValueError(
+                    "Only one network that reads measured outputs can adapt in a stream. Fit "
+                    "with horizon=1."
+                )
             net, self._learner = online.copied(member.predictor.net, learner)
             member = member._replace(predictor=member.predictor._replace(net=net))
-            dynamic = dynamic._replace(members=(member, *others))
+            dynamic = dynamic._replace(members=(member,))
         self._model = dynamic
         self._opening: Floats | None = np.zeros((0, len(dynamic.schema.columns)))
         self._bind([None] * len(dynamic.members))
