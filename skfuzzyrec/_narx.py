@@ -282,7 +282,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         """
         check_is_fitted(self)
         self._schema_.check_feedback()
-        return forecast(self._model_, future, history)
+        return forecast(self._model_, future, history).outputs
 
     @property
     def warm_up_(self) -> int:

@@ -122,8 +122,8 @@ class PredictionIntervals:
         Interval
         """
         dynamic, record = self._view.dynamic(), self._record
-        predicted = forecast(dynamic, future, history)
-        n = len(predicted)
+        predicted, depth = forecast(dynamic, future, history)
+        n = int(depth.max()) + 1
         origins = np.flatnonzero(judged(dynamic, record, n, measured=False)) - n + 1
         origins = origins[:: 1 + len(origins) * n // _MAX_STEPS]
         rows, paths = (
@@ -134,7 +134,7 @@ class PredictionIntervals:
         errors = (measured - np.nan_to_num(paths, nan=np.inf)).reshape(
             len(origins), n * paths.shape[1]
         )
-        width = self._width(errors).reshape(np.shape(predicted))
+        width = self._width(errors).reshape(n, -1)[depth].reshape(np.shape(predicted))
         if hasattr(predicted, "to_numpy") and not hasattr(predicted, "index"):
             predicted = predicted.to_numpy()
         return Interval(predicted - width, predicted, predicted + width)

@@ -12,6 +12,7 @@ from sklearn.model_selection import TimeSeriesSplit, cross_validate
 from skfuzzyrec import NARXEmbedding, load, save
 from skfuzzyrec.control import initial_state
 from skfuzzyrec.streaming import Stream
+from skfuzzyrec.uncertainty import PredictionIntervals
 
 DAYS = pd.date_range("2026-01-01", periods=30)
 RAMP = pd.DataFrame({"y": np.arange(30.0)}, index=DAYS)
@@ -173,3 +174,13 @@ def test_neighbours_in_one_frame_do_not_continue_each_other():
     assert not np.isnan(
         NARXEmbedding().fit(named[:200], named.level[:200]).transform(named[200:])
     ).any()
+
+
+def test_intervals_widen_with_each_experiments_own_steps():
+    walks = np.random.default_rng(0).normal(size=(2, 400)).cumsum(axis=1)
+    X = pd.DataFrame({"y": walks.ravel(), "run": np.repeat(["a", "b"], 400)})
+    intervals = PredictionIntervals(line(group="run").fit(X, X.y), X)
+    lower, _, upper = intervals.forecast(pd.DataFrame({"run": list("ababab")}))
+    widths = np.reshape(upper - lower, (3, 2))
+    assert_allclose(widths[:, 0], widths[:, 1])
+    assert_allclose(widths[:, 0], 2 * 1.645 * np.sqrt([1, 2, 3]), rtol=0.12)

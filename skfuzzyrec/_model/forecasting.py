@@ -1,7 +1,10 @@
 """Forecasting: continuing each experiment of a history over future inputs."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from .._jit import Ints
 from .._records.endings import Ending, Endings
 from .._records.future import read_future
 from .._records.record import History
@@ -10,16 +13,26 @@ from .prediction import run_free
 from .results import reported
 
 
-def forecast(model: Model, future: Any, history: Any) -> Any:
+class Forecast(NamedTuple):
+    """A forecast as the user gets it, and how many of its experiment's rows precede each row."""
+
+    outputs: Any
+    depth: Ints
+
+
+def forecast(model: Model, future: Any, history: Any) -> Forecast:
     """Continue a history, or the training record, over future inputs or a count of steps."""
     schema, (endings, library) = model.schema, _endings(model, history)
     record, own, table = read_future(schema, future, endings)
     predicted = record.restored(run_free(model, record, record.firsts))
+    depth = record.restored(
+        np.arange(len(record.signals)) - np.repeat(record.firsts, record.stops - record.starts)
+    )
     if table is not None and table.library:
-        return reported(schema, predicted, table.library, table.index)
+        return Forecast(reported(schema, predicted, table.library, table.index), depth)
     lengths = (record.stops - record.firsts).tolist()
     index = _following(own, lengths) if library == "pandas" and record.order is None else None
-    return reported(schema, predicted, library, index)
+    return Forecast(reported(schema, predicted, library, index), depth)
 
 
 def last_history(model: Model, history: Any) -> History:
