@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
 
 from skfuzzyrec._estimation.linear import fit_linear
-from skfuzzyrec._estimation.objective import Objective
+from skfuzzyrec._estimation.objective import InitialStates, Objective
 from skfuzzyrec._estimation.solver import minimize
 from skfuzzyrec._estimation.starts import start_perceptron, start_rules
 from skfuzzyrec._model.noise import POLE_LIMIT, blank_noise, silence, stable_fraction
-from skfuzzyrec._model.predictor import Predictor, Wiring
+from skfuzzyrec._model.predictor import Disturbance, Predictor, Wiring
 from skfuzzyrec._model.recursion import Segments
 from skfuzzyrec._records.lags import Feedback
 
@@ -68,6 +68,38 @@ def test_gradient_and_gauss_newton_matrix(kind, n_outputs, noise_shape, simulate
             np.sum(objective.weight @ change**2 / point.variance),
             rtol=1e-4,
         )
+
+
+@pytest.mark.parametrize("kind", ["linear", "skip"])
+@pytest.mark.parametrize("disturbed", [False, True])
+def test_gradient_with_hidden_and_initial_states(kind, disturbed):
+    rng, plain = np.random.default_rng(0), problem(kind, 3)  # one output, and two states
+    wiring = Wiring.of(1, Feedback(*np.array([[0], [0], [2]])), range(2, 4), False)
+    predictor, Y = Predictor.of(plain.net, wiring, 1), plain.target[:, :1].copy()
+    measured = np.where(rng.random(Y.shape) < 0.2, np.nan, Y)[: N * disturbed]
+    if disturbed:
+        model = Disturbance(np.array([1, 3]), np.array([[0.5, 0.2]]), np.array([-0.4]))
+        predictor = predictor._replace(disturbance=model)
+    table, bounds = plain.segments.table[:, :2].copy(), np.array([[0, 300], [300, N]])
+    n = predictor.n_plant
+    initial = InitialStates(*(rng.normal(size=shape) for shape in [(2, n), (n, 3), (2, 3)]))
+    segments = Segments.between(table, *bounds, measured)
+    objective = Objective(
+        predictor, plain.prior, segments, Y, plain.weight, plain.n_free, initial=initial
+    )
+    point = objective.at(objective.start)
+    _, descent, by_state = objective.quadratic(point)
+
+    direction = rng.normal(size=len(descent))
+    expected = slope(lambda x: objective.at(x).loss, point.offsets, direction)
+    assert_allclose(-2 * descent @ direction, expected, rtol=1e-4)
+
+    def loss(offsets):
+        return objective.at(point.offsets, initial._replace(offsets=offsets)).loss
+
+    direction = rng.normal(size=initial.offsets.shape)
+    expected = slope(loss, initial.offsets, direction)
+    assert_allclose(-2 * np.sum(by_state[:, :, -1] * direction), expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("n_outputs", [1, 2])
