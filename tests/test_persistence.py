@@ -8,9 +8,12 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from plants import narx, tank
+from plants import mixer, narx, tank
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import SVR
 
 from skfuzzyrec import (
@@ -18,6 +21,7 @@ from skfuzzyrec import (
     LagEmbedding,
     NARXEmbedding,
     NARXRegressor,
+    SVRNeuroFuzzyRegressor,
     load,
     save,
 )
@@ -53,6 +57,37 @@ def test_round_trips_are_exact(regressor, path):
         ):
             assert_array_equal(twin.predict(X[100:]), expected)
     pd.testing.assert_series_equal(load(path).forecast(1), model.forecast(1))
+
+
+@settings(max_examples=40)
+@given(
+    kind=st.sampled_from([SVRNeuroFuzzyRegressor, AdaptiveSlopeMLPRegressor]),
+    scaler=st.sampled_from([None, StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler]),
+    wrapping=st.sampled_from(["bare", "embedded", "dynamic", "dynamic, in a pipeline"]),
+    horizon=st.sampled_from([1, 3, None, "auto"]),
+    output_lags=st.sampled_from([2, "auto"]),
+    outputs=st.sampled_from(["p", ["p", "q"]]),
+    form=st.sampled_from([np.asarray, pd.DataFrame]),
+)
+def test_whatever_is_saved_is_loaded(
+    kind, scaler, wrapping, horizon, output_lags, outputs, form, tmp_path_factory
+):
+    record, path = mixer(200), tmp_path_factory.mktemp("models") / "plant.skfr"
+    train, test, y = form(record[:150]), form(record[150:]), record[outputs][:150]
+    steps = [*([scaler()] if scaler else []), kind(random_state=0)]
+    if wrapping.startswith("dynamic"):
+        inner = steps[0] if len(steps) == 1 and wrapping == "dynamic" else make_pipeline(*steps)
+        model = NARXRegressor(inner, horizon=horizon, output_lags=output_lags, n_candidates=1)
+    else:
+        model = make_pipeline(*([NARXEmbedding()] if wrapping == "embedded" else []), *steps)
+    save(model.fit(train, y), path)
+    twin = load(path)
+    assert repr(twin) == repr(model)
+    for method in filter(lambda name: hasattr(model, name), ["predict", "simulate", "forecast"]):
+        assert_array_equal(getattr(twin, method)(test), getattr(model, method)(test))
+    first = path.read_bytes()
+    save(twin, path)
+    assert path.read_bytes() == first
 
 
 def test_an_online_filter_goes_on_after_loading(path):
