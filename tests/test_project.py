@@ -14,8 +14,9 @@ LAYERS = [
     {"_records", "datasets"},
     {"_model", "kernels"},
     {"_estimation"},
-    {"_sklearn", "_base", "_neurofuzzy", "_mlp", "_embedding"},
-    {"_scalers", "_narx"},
+    {"_sklearn", "_base", "_neurofuzzy", "_mlp", "_embedding", "_scalers"},
+    {"_narx"},
+    {"_storage", "_view"},
 ]
 
 

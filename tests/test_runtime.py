@@ -93,12 +93,28 @@ def test_a_search_on_a_dask_cluster(regressor):
         assert_array_equal(scores(regressor, -1), expected)
 
 
-def test_it_works_with_nowhere_to_cache_and_imports_no_extras(tmp_path):
-    shutil.copytree(
-        Path(skfuzzyrec.__file__).parent,
-        tmp_path / "skfuzzyrec",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
+@pytest.fixture
+def package(tmp_path):
+    """A copy of the package, without compiled code."""
+    source, caches = Path(skfuzzyrec.__file__).parent, shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(source, tmp_path / "skfuzzyrec", ignore=caches)
+
+
+def printed(script, package, **environment):
+    command, env = [sys.executable, "-c", script], os.environ | environment
+    return subprocess.check_output(command, cwd=package.parent, env=env, text=True).strip()
+
+
+def test_an_edit_to_a_callee_in_another_file_is_not_lost_to_the_cache(package):
+    script = "from skfuzzyrec.kernels import bspline_kernel; print(bspline_kernel([[0]], [[1]]))"
+    cache = {"NUMBA_CACHE_DIR": str(package.parent / "cache")}
+    assert printed(script, package, **cache) == "[[0.25]]"
+    with open(package / "_lanes.py", "a") as file:
+        file.write("from ._jit import inlined\nat_least = inlined(lambda x, lowest: x + 1.0)\n")
+    assert printed(script, package, **cache) != "[[0.25]]"
+
+
+def test_it_works_with_nowhere_to_cache_and_imports_no_extras(package, tmp_path):
     for folder in {path.parent for path in tmp_path.rglob("*.py")}:
         (folder / "__pycache__").touch()  # a file in the folder's place stops any user
     nowhere = str(tmp_path / "skfuzzyrec" / "__pycache__")
@@ -107,12 +123,4 @@ def test_it_works_with_nowhere_to_cache_and_imports_no_extras(tmp_path):
         "import sys, skfuzzyrec.plotting; from skfuzzyrec.kernels import bspline_kernel;"
         "print(bspline_kernel([[0]], [[1]]), {'cvxopt', 'matplotlib'} & set(sys.modules))"
     )
-    result = subprocess.run(
-        [sys.executable, "-c", script],
-        cwd=tmp_path,
-        env=os.environ | places,
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert result.stdout.strip() == "[[0.25]] set()"
+    assert printed(script, package, **places) == "[[0.25]] set()"

@@ -1,0 +1,105 @@
+"""Each of these fails if the safeguard that it names is switched off."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from plants import narx, rmse, tank
+from scipy.signal import lfilter
+
+from skfuzzyrec import NARXRegressor, SVRNeuroFuzzyRegressor
+from skfuzzyrec._estimation import identification
+from skfuzzyrec._estimation.search.boundedness import BoundednessCheck
+from skfuzzyrec._estimation.search.data import EstimationData
+from skfuzzyrec._estimation.search.training import Trainer
+from skfuzzyrec._records.lags import Lags
+from skfuzzyrec._records.record import Record
+from skfuzzyrec.datasets import make_chan
+
+
+def test_the_search_refuses_a_runaway_however_well_it_scores(regressor, monkeypatch):
+    train = Trainer.train
+
+    def unstable(self, recipe, held, rng):
+        candidate = train(self, recipe, held, rng)
+        if recipe.shape is None:
+            return candidate
+        net = candidate.predictor.net._replace(theta=candidate.predictor.net.theta.copy())
+        net.blocks().linear[:] *= 5
+        predictor = candidate.predictor._replace(net=net)
+        return candidate._replace(predictor=predictor, held_out=-50.0, seen=-50.0)
+
+    monkeypatch.setattr(Trainer, "train", unstable)
+    X, test = tank(), tank(seed=1)
+    plant = narx(regressor, horizon=None, n_candidates=4).fit(X, X.level)
+    assert rmse(plant.simulate(test), test.level) < 0.3 * test.level.std()
+
+
+def test_a_free_run_may_not_stray_under_stress_while_it_stays_in_range():
+    signals = np.random.default_rng(0).normal(size=(300, 2))
+    lags = Lags.of({0: [1], 1: [1]})
+    data = EstimationData.of(Record.of_run(signals), lags, np.array([0]), np.ones(300))
+
+    def model(on_record, under_stress):
+        def simulate(segments):
+            return np.where(segments.rows < len(data.Y), on_record, under_stress)[:, None]
+
+        return SimpleNamespace(places=np.arange(2), initial=None, simulate=simulate)
+
+    free, stepwise = (BoundednessCheck(data, model(0.0, 0.0), own) for own in (True, False))
+    assert free.admits(model(0.1, 0.5)) and free.admits(model(1.0, 2.0))
+    assert stepwise.admits(model(0.1, 2.0)) and not free.admits(model(0.1, 2.0))
+    assert not stepwise.admits(model(0.1, 50.0))
+
+
+def test_a_one_step_fit_that_runs_away_gets_a_stronger_penalty(monkeypatch):
+    X = tank()
+    plain = narx(SVRNeuroFuzzyRegressor(noise_order=0)).fit(X, X.level)
+    monkeypatch.setattr(BoundednessCheck, "admits", lambda self, candidate: False)
+    tamed = narx(SVRNeuroFuzzyRegressor(noise_order=0)).fit(X, X.level)
+
+    def bend(plant):
+        low, middle, high = plant.estimator_.predict(np.outer([1.0, 1.5, 2.0], np.ones(4)))
+        return abs(low - 2 * middle + high)
+
+    assert bend(tamed) < 1e-3 * bend(plain)
+
+
+def test_the_noise_filter_keeps_its_pole_off_the_unit_circle():
+    u, e = np.random.default_rng(0).normal(size=(2, 3000))
+    y = u + 0.3 * lfilter([1, -1], [1], e)  # its best predictor has a pole at one
+    noise = SVRNeuroFuzzyRegressor(noise_order=1).fit(u[:, None], y)._noise_
+    pole = -(noise.design(0, np.zeros((1, 1)), 0) @ noise.theta[0]).item()
+    assert 0.9 < pole <= 0.97 + 1e-9
+
+
+def test_a_noise_model_wins_where_it_helps_at_a_finite_horizon():
+    train, test = make_chan(p=1.0, random_state=0), make_chan(3000, p=1.0, random_state=1)
+
+    def error(**options):
+        regressor = SVRNeuroFuzzyRegressor(random_state=0, **options)
+        plant = narx(regressor, horizon=2, n_candidates=4).fit(train.record)
+        return rmse(plant.predict(test.record)[10:], test.y[10:])
+
+    assert error() < 0.98 * error(noise_order=0)
+
+
+@pytest.mark.parametrize("options", [{"n_states": 2}, {"output_lags": 2}], ids=["states", "lags"])
+def test_a_long_record_is_searched_on_pieces_from_all_over_it(regressor, options, monkeypatch):
+    monkeypatch.setattr(identification, "LONG", 2000)
+    monkeypatch.setattr(identification, "EXCERPT", 1200)
+    seen, train = [], Trainer.train
+
+    def watched(self, *job):
+        seen.append(self.validation.data.rows)
+        return train(self, *job)
+
+    monkeypatch.setattr(Trainer, "train", watched)
+    rng = np.random.default_rng(0)
+    u = np.repeat(rng.uniform(0, 1, 1000), 5) * np.repeat([1, 3], 2500)  # large moves come late
+    X = pd.DataFrame({"u": u, "y": lfilter([0, 0.3], [1, -0.7], np.tanh(u))})
+    X["y"] += rng.normal(0, 0.005, len(u))
+    plant = NARXRegressor(regressor, n_candidates=4, **options).fit(X, X.y)
+    assert max(map(len, seen)) <= 1200 and np.ptp(seen[0]) > 4000
+    assert rmse(plant.simulate(X), X.y) < 0.015
