@@ -57,9 +57,9 @@ def generate(name: str, seed: int, n: int = 1000) -> pd.DataFrame:
 def free_run_error(
     regressor: object, train: pd.DataFrame, test: pd.DataFrame, plant: Plant
 ) -> float:
-    """Train for a free run, and return its error."""
-    model = NARXRegressor(regressor, horizon=None, group="segment", **plant.lags)
-    return rmse(model.fit(train, train.y).simulate(test), test.y, plant.skip)
+    """Fit with no settings, and return the error of a free run."""
+    model = NARXRegressor(regressor, group="segment").fit(train, train.y)
+    return rmse(model.simulate(test, warm_up=plant.skip), test.y, plant.skip)
 
 
 def median_error(
@@ -98,18 +98,18 @@ def generated(_: Path) -> list[dict[str, object]]:
 
 
 def steam(folder: Path) -> list[dict[str, object]]:
-    """Four outputs simulated jointly from four inputs, with the default lags."""
+    """Four outputs simulated jointly from four inputs, with no settings."""
     train, (test,) = load("daisy_steam_generator", folder)
     outputs, errors = ["y1", "y2", "y3", "y4"], {}
     for name, regressor in (
         {"linear ARX": LinearRegression()} | {k: v(random_state=0) for k, v in OURS.items()}
     ).items():
         simulated = (
-            NARXRegressor(regressor, horizon=None, group="segment")
+            NARXRegressor(regressor, group="segment")
             .fit(train, train[outputs])
-            .simulate(test)
+            .simulate(test, warm_up=20)
         )
-        errors[name] = np.array([rmse(simulated[y], test[y], 10) for y in outputs])
+        errors[name] = np.array([rmse(simulated[y], test[y], 20) for y in outputs])
     return [
         {"Model": name}
         | dict(zip(outputs, own, strict=True))
@@ -164,48 +164,13 @@ def rule_count(folder: Path) -> list[dict[str, object]]:
     return rows
 
 
-def tuned(folder: Path) -> list[dict[str, object]]:
-    """Choose the model and lags on the training split's last quarter, then refit and test."""
-    grids = {
-        "cascaded_tanks": [(3, 3), (5, 5), (2, 8), (8, 8)],
-        "emps": [(2, 1), (3, 3)],
-        "silverbox": [(4, 4), (8, 8)],
-        "wiener_hammerstein": [(8, 12), (8, 20)],
-    }
-    rows = []
-    for record, grid in grids.items():
-        (train, tests), given = load(record, folder), PLANTS[record]
-        head, spare = (
-            train[: len(train) * 3 // 4],
-            train[len(train) * 3 // 4 :].reset_index(drop=True),
-        )
-        options = [
-            (name, given._replace(output_lags=a, input_lags=b)) for name in OURS for a, b in grid
-        ]
-        jobs = (
-            delayed(free_run_error)(OURS[name](random_state=0), head, spare, plant)
-            for name, plant in options
-        )
-        name, plant = options[np.argmin(Parallel(-1)(jobs))]
-        model = NARXRegressor(
-            OURS[name](random_state=0), horizon=None, group="segment", **plant.lags
-        ).fit(train, train.y)
-        errors = " / ".join(
-            f"{plant.factor * rmse(model.simulate(test), test.y, plant.skip):.3g}" for test in tests
-        )
-        rows.append(
-            {"Record": record, "Chosen": name, "Lags": plant[:3], "RMSE": f"{errors} {plant.unit}"}
-        )
-    return rows
-
-
 def _coverage(intervals: PredictionIntervals, test: object, y: np.ndarray) -> list[float]:
     bounds = (intervals.predict(test, horizon) for horizon in (1, 5, 20))
     return [np.mean(((lower <= y) & (y <= upper))[50:]) for lower, _, upper in bounds]
 
 
 def coverage(folder: Path) -> list[dict[str, object]]:
-    """Measure the share inside nominal 90% intervals of the default one-step model."""
+    """Measure the share inside nominal 90% intervals of a one-step model."""
     shares = {}
     for p in 0.5, 0.8, 1.0:
         results = []
@@ -216,7 +181,9 @@ def coverage(folder: Path) -> list[dict[str, object]]:
             )
             results.append(
                 _coverage(
-                    PredictionIntervals(NARXRegressor().fit(train.record), spare.record),
+                    PredictionIntervals(
+                        NARXRegressor(output_lags=2, horizon=1).fit(train.record), spare.record
+                    ),
                     test.record,
                     test.y,
                 )
@@ -225,7 +192,7 @@ def coverage(folder: Path) -> list[dict[str, object]]:
     for record, plant in PLANTS.items():
         train, (test, *_) = load(record, folder)
         head, spare = train[: len(train) * 2 // 3], train[len(train) * 2 // 3 :]
-        model = NARXRegressor(group="segment", **plant.lags).fit(head, head.y)
+        model = NARXRegressor(horizon=1, group="segment", **plant.lags).fit(head, head.y)
         shares[record] = _coverage(PredictionIntervals(model, spare), test, test.y.to_numpy())
     return [
         {"Record": name}
@@ -249,9 +216,9 @@ def false_alarms(_: Path) -> list[dict[str, object]]:
         )
 
     for kind in "white", "smooth", "steps":
-        model = NARXRegressor(LinearRegression(), output="y", output_lags=1, input_lags=1).fit(
-            record(kind, 10**6)
-        )
+        model = NARXRegressor(
+            LinearRegression(), output="y", output_lags=1, input_lags=1, delay=1
+        ).fit(record(kind, 10**6))
         reports = [validate(model, record(kind, 600), horizons=[1]) for _ in range(1000)]
         rates = {
             test.name: np.mean([r.tests[i].pvalue < 0.05 for r in reports])
@@ -263,6 +230,6 @@ def false_alarms(_: Path) -> list[dict[str, object]]:
 
 
 if __name__ == "__main__":
-    for table in generated, steam, dirty, rule_count, coverage, false_alarms, tuned:
+    for table in generated, steam, dirty, rule_count, coverage, false_alarms:
         if table.__name__ in (sys.argv[2:] or [table.__name__]):
             publish(table.__name__, table(Path(sys.argv[1])))

@@ -26,7 +26,7 @@ from skfuzzyrec import (
 )
 
 OURS = {"neuro-fuzzy": SVRNeuroFuzzyRegressor, "MLP": AdaptiveSlopeMLPRegressor}
-LAGS = {"output_lags": 5, "input_lags": 5}
+LAGS = {"output_lags": 5, "input_lags": 5, "delay": 1}
 
 
 def record(n: int) -> np.ndarray:
@@ -36,11 +36,12 @@ def record(n: int) -> np.ndarray:
 
 
 def job(model: str, task: str, n: int) -> tuple[object, np.ndarray, np.ndarray]:
-    """Return an estimator and its data, with ten features."""
+    """Return an estimator and its data; with settings, there are ten features."""
     X, regressor = record(n), OURS[model](random_state=0)
     if task == "one step":
         return regressor, NARXEmbedding(output=0, **LAGS).fit_transform(X), X[:, 0].copy()
-    return NARXRegressor(regressor, horizon=None, **LAGS), X, X[:, 0].copy()
+    settings = {"horizon": None, **LAGS} if task == "free run" else {}
+    return NARXRegressor(regressor, **settings), X, X[:, 0].copy()
 
 
 def measure_fit(model: str, task: str, n: int) -> None:
@@ -69,7 +70,7 @@ def python(code: str, **environment: str) -> tuple[float, str]:
 def scale() -> list[dict[str, object]]:
     """Time and memory against the number of rows."""
     rows = []
-    for task in "one step", "free run":
+    for task in "one step", "free run", "no settings":
         for model in OURS:
             rows.append({"Fit": f"{model}, {task}"})
             for n in 10**4, 10**5, 10**6:
@@ -88,7 +89,7 @@ def start_up() -> list[dict[str, object]]:
     for name, fit in {
         "neuro-fuzzy": "SVRNeuroFuzzyRegressor().fit(NARXEmbedding().fit_transform(X), X[:, 0])",
         "MLP": "AdaptiveSlopeMLPRegressor().fit(NARXEmbedding().fit_transform(X), X[:, 0])",
-        "NARXRegressor": "NARXRegressor().fit(X)",
+        "NARXRegressor": "NARXRegressor(output_lags=2, horizon=1).fit(X)",
     }.items():
         with tempfile.TemporaryDirectory() as cache:
             first, *later = (python(data + fit, NUMBA_CACHE_DIR=cache)[0] - base for _ in range(4))
@@ -102,7 +103,7 @@ def responsiveness() -> list[dict[str, object]]:
     for model, kind in OURS.items():
         X, times, waits = record(1000), [], []
         for n_jobs in 1, 2:
-            plant = NARXRegressor(kind(random_state=0), horizon=None)
+            plant = NARXRegressor(kind(random_state=0), input_lags=2, delay=1, horizon=None)
             search = GridSearchCV(
                 plant,
                 {"output_lags": [1, 2, 3, 4]},

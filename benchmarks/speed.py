@@ -206,7 +206,7 @@ def streaming(_: Path) -> Rows:
     record, (X, y) = make_chan(p=0.8, random_state=0).record, lagged(1000, 0)
     theirs = timed(MLPRegressor(hidden_layer_sizes=(16,)).fit(X, y).predict, X[:1])
     for name, own in ("neuro-fuzzy", Rules()), ("MLP", MLP(random_state=0)):
-        step = Stream(NARXRegressor(own).fit(record), history=record).step
+        step = Stream(NARXRegressor(own, output_lags=2, horizon=1).fit(record), history=record).step
         for form, samples in (
             ("array", list(record)),
             ("dict", [{"x0": v} for v in record[:, 0].tolist()]),
@@ -276,9 +276,7 @@ def silverbox(folder: Path) -> Rows:
                 if n > 200
                 else ()
             )
-            yield row(
-                f"Silverbox free run, default {name}, a step of {n:,}", fastest, times, errors
-            )
+            yield row(f"Silverbox free run, {name}, a step of {n:,}", fastest, times, errors)
 
 
 JOBS = {
