@@ -81,10 +81,10 @@ def chan_table() -> None:
             "default": SVRNeuroFuzzyRegressor(),
             "SVR": SVR(),
         }.items():
-            model, results = (
-                make_pipeline(NARXEmbedding(fill="estimate" if name == "SVR" else None), regressor),
-                [],
+            model = make_pipeline(
+                NARXEmbedding(fill="estimate" if name == "SVR" else None), regressor
             )
+            results = []
             for train, test in data:
                 residuals = (model.fit(train.record, train.y).predict(train.record) - train.y)[2:]
                 X = model[0].transform(test.record)[2:]

@@ -199,10 +199,8 @@ def validate(
     if view.model is None:
         return _validate_rows(view, X, y, n_lags)
     dynamic, record = view.dynamic(), view.read(X)[1]
-    schema, rival = (
-        dynamic.schema,
-        _linear_arx(dynamic, record if train is None else view.read(train)[1]),
-    )
+    schema = dynamic.schema
+    rival = _linear_arx(dynamic, record if train is None else view.read(train)[1])
     Y = record.signals[:, schema.outputs]
     afresh = record._replace(histories={r: History(h.signals) for r, h in record.histories.items()})
     kept, errors = [], []
@@ -241,19 +239,15 @@ def _late_tests(
     schema, tests = model.schema, []
     for name, e in zip(names, residuals.T, strict=True):
         signals = np.column_stack([e, record.signals[:, schema.inputs]])
-        own, output = (
-            Record(signals, record.starts).excerpt(_SCANNED_ROWS, 2),
-            np.zeros(1, np.int64),
-        )
+        own = Record(signals, record.starts).excerpt(_SCANNED_ROWS, 2)
+        output = np.zeros(1, np.int64)
         if not Scan.is_possible(own, output) or not np.nanstd(e) > 1e-9 * model.spread.min():
             continue
         scan = Scan(own, output, Scan.limit_of(own))
         for s, found in scan.significant(dict.fromkeys(range(1, signals.shape[1]), 1)).items():
             if found.best > n_lags:
-                label, lags = (
-                    str(schema.labels[schema.inputs[s - 1]]),
-                    found.best + np.arange(n_lags) - 1,
-                )
+                label = str(schema.labels[schema.inputs[s - 1]])
+                lags = found.best + np.arange(n_lags) - 1
                 tests.append(late_input_test(name, label, e, signals[:, s], lags[lags < len(e)]))
     return tests
 

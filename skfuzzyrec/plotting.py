@@ -243,12 +243,10 @@ class IterativeMapDisplay(_Display):
     def __init__(
         self, measured: Floats, simulated: Floats, centers: Floats, names: list[str]
     ) -> None:
-        self.measured, self.simulated, self.centers, self.names = (
-            measured,
-            simulated,
-            centers,
-            names,
-        )
+        self.measured = measured
+        self.simulated = simulated
+        self.centers = centers
+        self.names = names
 
     @classmethod
     def from_estimator(cls, model: Any, X: ArrayLike, *, ax: Any = None) -> Self:

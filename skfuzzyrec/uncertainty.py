@@ -126,10 +126,8 @@ class PredictionIntervals:
         n = int(depth.max()) + 1
         origins = np.flatnonzero(judged(dynamic, record, n, measured=False)) - n + 1
         origins = origins[:: 1 + len(origins) * n // _MAX_STEPS]
-        rows, paths = (
-            rows_between(origins, origins + n),
-            run_windows(dynamic, record, origins, origins + n),
-        )
+        rows = rows_between(origins, origins + n)
+        paths = run_windows(dynamic, record, origins, origins + n)
         measured = record.signals[rows][:, dynamic.schema.outputs]
         errors = (measured - np.nan_to_num(paths, nan=np.inf)).reshape(
             len(origins), n * paths.shape[1]

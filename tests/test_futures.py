@@ -70,11 +70,9 @@ def test_each_group_goes_on_from_its_own_end(form, tmp_path):
     future = pd.DataFrame({"run": list("bab"), "day": DAYS[[6, 4, 7]]})
     X, options = PANEL, {"group": "run", "time": "day"}
     if form == "levels":
-        X, future, options = (
-            X.set_index(["run", "day"]),
-            future.assign(y=0).set_index(["run", "day"]),
-            {},
-        )
+        X = X.set_index(["run", "day"])
+        future = future.assign(y=0).set_index(["run", "day"])
+        options = {}
     if form == "polars":
         X, future = pl.from_pandas(X), pl.from_pandas(future)
     plant = narx(output_lags=1, **options).fit(X, X["y"])

@@ -100,10 +100,8 @@ def test_an_online_filter_goes_on_after_loading(path):
 
 @pytest.mark.parametrize("name", ["rules", "mlp"])
 def test_version_1_files_still_open(name):
-    expected, model = (
-        pd.read_csv(FIXTURES / "version1.csv"),
-        load(FIXTURES / f"version1_{name}.skfr"),
-    )
+    expected = pd.read_csv(FIXTURES / "version1.csv")
+    model = load(FIXTURES / f"version1_{name}.skfr")
     record = expected[["pump", "level"]]
     assert_allclose(model.predict(record), expected[name], rtol=1e-10)
     if name == "rules":

@@ -185,10 +185,8 @@ def test_scalers_do_not_stop_training_for_a_free_run(regressor, options):
     train, test = tank(600, 0, 0.15), tank(600, 1, 0)
     plant = NARXRegressor(make_pipeline(StandardScaler(), regressor), n_candidates=8, **options)
     assert rmse(plant.fit(train, train.level).simulate(test)[20:], test.level[20:]) < 0.04
-    rows, net = (
-        np.ones((1, plant.estimator_.n_features_in_)),
-        plant._model_.members[0].predictor.net,
-    )
+    rows = np.ones((1, plant.estimator_.n_features_in_))
+    net = plant._model_.members[0].predictor.net
     assert_allclose(np.ravel(plant.estimator_.predict(rows)), net.values(rows)[0])
 
 

@@ -137,10 +137,8 @@ def test_a_short_record_does_as_well_as_least_squares(regressor, n_rows):
 
 def under_pi_control(dither=0.0, n=3000):
     rng = np.random.default_rng(0)
-    target, load = (
-        np.repeat(rng.uniform(-1, 1, n), 100) * (not dither),
-        rng.normal(0, 0.02, n).cumsum(),
-    )
+    target = np.repeat(rng.uniform(-1, 1, n), 100) * (not dither)
+    load = rng.normal(0, 0.02, n).cumsum()
     x, integral, rows = 0.0, 0.0, []
     for k in range(n):
         y = x + 0.01 * rng.normal()

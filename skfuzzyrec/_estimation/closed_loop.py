@@ -32,10 +32,8 @@ def is_misled(task: Task, data: EstimationData) -> bool:
     rows, n_outputs = data.anchored & data.weight.all(axis=1), len(schema.outputs)
     start = linear_start(fit_linear(data.table[rows], data.Y[rows], np.ones(rows.sum())))
     predictor = Predictor.of(start.net, Wiring.of(n_outputs, schema.wired(schema.lags)), n_outputs)
-    causal, whole = (
-        Candidate(Recipe(0), np.arange(len(data.is_input)), predictor, start),
-        data.windows(None),
-    )
+    causal = Candidate(Recipe(0), np.arange(len(data.is_input)), predictor, start)
+    whole = data.windows(None)
     error = whole.variance(causal.simulate(whole.segments))
     if not np.all(
         error < data.Y.var(axis=0)

@@ -56,10 +56,8 @@ def identify(family: Family, task: Task, goal: Goal, workers: Workers) -> Identi
     if goal.horizon == 1:
         return _one_step(family, task, workers)
     task.schema.check_feedback()
-    has_inputs, has_feedback = (
-        len(task.schema.used_inputs) > 0,
-        len(task.schema.wired(selection.lags).lag) > 0,
-    )
+    has_inputs = len(task.schema.used_inputs) > 0
+    has_feedback = len(task.schema.wired(selection.lags).lag) > 0
     if not goal.n_states and (not has_feedback or (goal.every_horizon and not has_inputs)):
         return _one_step(_with_noise(family) if goal.every_horizon else family, task, workers)
     data = task.estimation_data()
@@ -195,10 +193,8 @@ def _best_at_horizon(
     """Let noise models compete: a few steps ahead they count, and a one-step fit has the best."""
     if family.noise_shape.order == 0 or not task.estimation_data().anchored.any():
         return plain
-    fit, start = (
-        plain.fit,
-        linear_start(fit_linear(plain.samples.X, plain.samples.Y, plain.samples.weight)),
-    )
+    fit = plain.fit
+    start = linear_start(fit_linear(plain.samples.X, plain.samples.Y, plain.samples.weight))
     fit = fit._replace(
         noise=_fit_noise(start._replace(net=fit.net), plain.samples, family.noise_shape)
     )

@@ -55,10 +55,8 @@ class Task(NamedTuple):
         """Make holes of the rows of zero weight, and with `clean` set faulty samples aside."""
         rows = np.flatnonzero(weight > 0)
         record = record.take(rows)
-        signals, faults = (
-            schema.in_target_units(record.signals),
-            np.zeros(record.signals.shape, dtype=bool),
-        )
+        signals = schema.in_target_units(record.signals)
+        faults = np.zeros(record.signals.shape, dtype=bool)
         if clean:
             used = np.union1d(schema.outputs, schema.used_inputs)
             faults[:, used] = find_faults(
@@ -98,10 +96,8 @@ class Task(NamedTuple):
         """Return the task on at most about this many rows, in pieces spread over the record."""
         if len(self.Y) <= n_rows:
             return self
-        rows, record = (
-            spread_rows(len(self.Y), n_rows, _PIECES),
-            self.record.excerpt(n_rows, _PIECES),
-        )
+        rows = spread_rows(len(self.Y), n_rows, _PIECES)
+        record = self.record.excerpt(n_rows, _PIECES)
         return self._replace(record=record, Y=self.Y[rows], weight=self.weight[rows])
 
     def samples(self) -> Samples:

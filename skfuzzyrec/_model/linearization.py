@@ -47,8 +47,6 @@ def linearized(model: Model, inputs: Floats, rests: list[Floats]) -> StateSpace:
         first += predictor.n_plant
     following += [signal[s, lag - 1] for s, lag in zip(*line, strict=True)]
     leaders = middle(np.array([rest[:n_outputs] for rest in rests]))
-    top, bottom = (
-        np.reshape(following, (n_state, len(unit))),
-        np.array(outputs)[leaders, np.arange(n_outputs)],
-    )
+    top = np.reshape(following, (n_state, len(unit)))
+    bottom = np.array(outputs)[leaders, np.arange(n_outputs)]
     return StateSpace(*np.hsplit(top, [n_state]), *np.hsplit(bottom, [n_state]))

@@ -45,10 +45,8 @@ class Member(NamedTuple):
         """The moments of the lagged signals, then of the hidden states, as if independent."""
         if self.prior is None:
             return self.moments
-        mean, root = (
-            self.prior.mean[self.predictor.hidden],
-            self.prior.directions[self.predictor.hidden],
-        )
+        mean = self.prior.mean[self.predictor.hidden]
+        root = self.prior.directions[self.predictor.hidden]
         covariance = block_diag(self.moments.covariance, root @ root.T)
         return Moments(np.append(self.moments.mean, mean), covariance)
 

@@ -32,10 +32,8 @@ def read_future(schema: Schema, future: Any, endings: Endings) -> Future:
     if isinstance(future, int | np.integer):
         if future < 1:
             raise ValueError(f"The number of steps must be positive; got {future}.")
-        signals, own = (
-            np.full((future * len(endings), len(schema.columns)), np.nan),
-            [*endings.values()],
-        )
+        signals = np.full((future * len(endings), len(schema.columns)), np.nan)
+        own = [*endings.values()]
         record, table = Record(signals, future * np.arange(len(own))), None
         histories = [ending.history for ending in own]
     else:
@@ -158,10 +156,8 @@ def _history(schema: Schema, ending: Ending, clock: Clock) -> History:
         if earlier.calendar and earlier.calendar[1] == UNKNOWN and 0 < steps <= _HOLIDAYS:
             return history
         # The history may end with these very rows, whose outputs were not yet known.
-        kept, unknown = (
-            len(history.signals) + round(steps) - 1,
-            np.isnan(history.signals[:, schema.outputs]),
-        )
+        kept = len(history.signals) + round(steps) - 1
+        unknown = np.isnan(history.signals[:, schema.outputs])
         if (
             steps < 0.5
             and not earlier.weekdays

@@ -70,10 +70,8 @@ class Lags(NamedTuple):
         row_step, signal_step = (1, len(signals)) if by_column else (signals.shape[1], 1)
         flat = signals.ravel("F" if by_column else "C").view()
         flat.flags.writeable = False  # one compiled version serves both kinds of array
-        offsets, bounds = (
-            self.signal * signal_step - self.lag * row_step,
-            np.append(starts, len(signals)),
-        )
+        offsets = self.signal * signal_step - self.lag * row_step
+        bounds = np.append(starts, len(signals))
         _gather(flat, row_step, bounds, self.lag, offsets, self.longest, out)
         return out
 

@@ -33,10 +33,8 @@ def read_record(
     check_gaps(runs, table.n_rows, schema.lags.longest)
     signals, leaps = table.signals(schema.columns.tolist()), schema.leaps
     if convert and schema.converts:
-        signals, leaps = (
-            schema.in_target_units(signals),
-            np.abs(schema.in_target_units(leaps) - schema.in_target_units(np.zeros_like(leaps))),
-        )
+        signals = schema.in_target_units(signals)
+        leaps = np.abs(schema.in_target_units(leaps) - schema.in_target_units(np.zeros_like(leaps)))
     record = in_runs(signals, runs)
     return record.continuing(continued_runs(record, runs, endings, leaps)), runs
 

@@ -51,10 +51,8 @@ def read_schema(section: Section) -> Schema:
     """Return what is known of a record."""
     n_columns = section.count("n_columns", 1)
     columns = section.indices("signal_columns", n_columns, None)
-    outputs, lags = (
-        section.indices("output_signals", len(columns), None),
-        _read_lags(section, len(columns)),
-    )
+    outputs = section.indices("output_signals", len(columns), None)
+    lags = _read_lags(section, len(columns))
     need(len(set(columns)) == len(columns) == len(section["signal_names"]), "signal_columns")
     need(len(set(outputs)) == len(outputs) and lags.feedback(outputs).lag.all(), "output_signals")
     need(

@@ -25,10 +25,8 @@ def write_network(net: Any) -> Section:
 
 def read_network(section: Section, n_features: int | None) -> Any:
     """Return the network of a section."""
-    center, y_center = (
-        section.floats("input_offset", n_features),
-        section.floats("output_offset", None),
-    )
+    center = section.floats("input_offset", n_features)
+    y_center = section.floats("output_offset", None)
     mixing = section.floats("input_projection", len(center), None)
     frame = Frame(center, mixing, y_center, section.floats("output_scale", len(y_center)))
     n_linear = section.floats("linear", len(y_center), None).shape[1] - 1
@@ -116,11 +114,9 @@ def read_noise(section: Section | None, n_outputs: int) -> Noise:
     """Return the noise network of a section."""
     if section is None:
         return silence(n_outputs)
-    order, degree, n_knots = (
-        section.count("order", 1, 64),
-        section.count("degree", 1),
-        section.count("n_knots", 2),
-    )
+    order = section.count("order", 1, 64)
+    degree = section.count("degree", 1)
+    n_knots = section.count("n_knots", 2)
     size = (n_knots + degree - 1) ** order
     need(size <= MAX_WEIGHTS, "noise network")
     noise = blank_noise(order, degree, n_knots, section.floats("outer_knot", n_outputs))
@@ -155,11 +151,9 @@ def read_learner(section: Section, net: Perceptron) -> Learner:
     def optional(name: str, n: int) -> Any:
         return section.floats(name, n if len(section[name]) else 0)
 
-    n_weights, n_neurons, (n_features, n_coords) = (
-        len(net.theta),
-        len(net.slopes),
-        net.frame.mixing.shape,
-    )
+    n_weights = len(net.theta)
+    n_neurons = len(net.slopes)
+    (n_features, n_coords) = net.frame.mixing.shape
     running = optional("running_sums", 1 + n_features + len(net.frame.y_scale))
     need(not len(running) or n_coords == n_features, "running_sums")
     return Learner(

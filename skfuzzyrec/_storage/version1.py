@@ -96,10 +96,8 @@ def _model(fitted: Section, signals: Floats) -> Model:
     net, noise, _ = fold(steps_of(fitted["estimator_"]), scaling_of([], len(schema.lags.lag)))
     n_outputs = len(net.frame.y_scale)
     predictor = Predictor.of(net, Wiring.of(n_outputs, schema.wired(schema.lags)), n_outputs, noise)
-    history, first = (
-        History(signals),
-        min(max(schema.lags.longest, predictor.noise.order), len(signals)),
-    )
+    history = History(signals)
+    first = min(max(schema.lags.longest, predictor.noise.order), len(signals))
     if schema.units is not None and first >= schema.lags.longest:
         errors = np.vstack(
             [np.zeros((predictor.noise.order, n_outputs)), fitted["_last_errors_"][:first]]

@@ -69,10 +69,8 @@ class Menu(NamedTuple):
             if not recipe.n_states and self.n_narx_lags:
                 recipes.append(recipe._replace(lags=min(recipe.lags, self.n_narx_lags - 1)))
             else:
-                (n_states,), lags = (
-                    self._orders((recipe.n_states,)),
-                    min(recipe.lags, self.n_state_lags - 1),
-                )
+                (n_states,) = self._orders((recipe.n_states,))
+                lags = min(recipe.lags, self.n_state_lags - 1)
                 recipes.append(recipe._replace(n_states=n_states, lags=lags))
         return recipes
 
@@ -103,10 +101,8 @@ class Menu(NamedTuple):
             ladder = sorted(set(self._orders(_EXTRA_STATES)))
             at = ladder.index(like.n_states)
             orders = ladder[max(at - 1, 0) : at] + ladder[at + 1 : at + 3] or ladder
-        lags, realization = (
-            choose(range(self.n_state_lags), old.lags),
-            choose(range(_N_REALIZATIONS), old.realization),
-        )
+        lags = choose(range(self.n_state_lags), old.lags)
+        realization = choose(range(_N_REALIZATIONS), old.realization)
         return Recipe(choose(orders, old.n_states), lags, realization, memory, shape)
 
     def _orders(self, extras: tuple[int, ...]) -> list[int]:

@@ -96,10 +96,8 @@ class Search:
     ) -> Pools:
         """Train `count` candidates, or as many as the budget pays for."""
         pools, openings, rng = [[c] for c in linear.by_fold], self.menu.openings(), self.workers.rng
-        limit, most = (
-            self.budget * (_GENERATIONS_SHARE if self.is_long else 1),
-            count or _MOST_CANDIDATES,
-        )
+        limit = self.budget * (_GENERATIONS_SHARE if self.is_long else 1)
+        most = count or _MOST_CANDIDATES
         for first in range(0, most, len(pools)):
             hopeless = first >= _ENOUGH_TO_GIVE_UP and _gain(pools, linear) < margin / 3
             if self.workers.stopped or (

@@ -101,14 +101,10 @@ class Trainer:
         return linear, self.family.proposer(samples, linear, structure.feedback)
 
     def _train_narx(self, recipe: Recipe, held: Bools, rng: np.random.RandomState) -> Candidate:
-        (places, feedback, data), (linear, propose) = (
-            self.narx[recipe.lags],
-            self._narx_starts[recipe.lags],
-        )
-        start, n_outputs = (
-            propose(recipe.shape, rng) if recipe.shape else linear_start(linear),
-            data.Y.shape[1],
-        )
+        (places, feedback, data) = self.narx[recipe.lags]
+        (linear, propose) = self._narx_starts[recipe.lags]
+        start = propose(recipe.shape, rng) if recipe.shape else linear_start(linear)
+        n_outputs = data.Y.shape[1]
         predictor = Predictor.of(start.net, Wiring.of(n_outputs, feedback), n_outputs)
         if self.validation.corrected:
             noise = blank_noise(_NOISE_ORDER, 1, 2, _NOISE_REACH * linear.frame.y_scale)

@@ -38,10 +38,8 @@ class Validation:
         self.last_rows = (scored > (1 - _LAST_SHARE) * scored[-1]) & self._judged
         self._origins = data.origins(np.union1d(openings, np.flatnonzero(np.diff(block)) + 1))
         begins = data.starts[np.searchsorted(data.starts, self._origins, "right") - 1]
-        begins, measured = (
-            np.maximum(self._origins - self.warm_up, begins),
-            data.measured().segments.measured,
-        )
+        begins = np.maximum(self._origins - self.warm_up, begins)
+        measured = data.measured().segments.measured
         self._warm_ups = Segments.between(data.table, begins, self._origins, measured)
         self._criteria: dict[bytes, Criterion] = {}
 

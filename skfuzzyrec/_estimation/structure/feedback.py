@@ -48,10 +48,8 @@ def find_feedback(record: Record, inputs: Ints, outputs: Ints) -> dict[int, Reac
     rows = complete_rows(past, signals)
     if np.count_nonzero(rows) < 4 * len(lags.lag):
         return {}
-    past, (U, Y) = (
-        np.column_stack([np.ones(n_rows), past])[rows],
-        np.hsplit(signals[rows], [len(inputs)]),
-    )
+    past = np.column_stack([np.ones(n_rows), past])[rows]
+    (U, Y) = np.hsplit(signals[rows], [len(inputs)])
     coefs = np.linalg.lstsq(past, np.hstack([U, Y]))[0]
     news_u, news_y = np.hsplit(np.hstack([U, Y]) - past @ coefs, [len(inputs)])
     own, freedom, found = 1 + order * len(inputs), order * len(outputs), {}

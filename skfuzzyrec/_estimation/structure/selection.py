@@ -95,10 +95,8 @@ def _dead_times(
         kept = {
             s for s in inputs if request.counts[s] is not None or _is_unseen(record, excerpt, s)
         }
-        scan, first = (
-            Scan(excerpt, schema.outputs, limit),
-            {s: int(s in request.leaks) for s in inputs},
-        )
+        scan = Scan(excerpt, schema.outputs, limit)
+        first = {s: int(s in request.leaks) for s in inputs}
         found = scan.select(first | given, kept)
         direct = any(own.best == 0 and s not in given for s, own in found.items())
         reactions = find_feedback(excerpt, np.array(list(found)), schema.outputs) if direct else {}
@@ -131,10 +129,8 @@ def _warn_at_limit(schema: Schema, found: dict[int, DeadTime], limit: int) -> No
 def _options(
     schema: Schema, record: Record, request: LagRequest, dead_times: dict[int, DeadTime]
 ) -> Options:
-    n_signals, run = (
-        len(schema.outputs) + len(dead_times),
-        int((record.stops - record.starts).max()),
-    )
+    n_signals = len(schema.outputs) + len(dead_times)
+    run = int((record.stops - record.starts).max())
     most = min(
         _LAGS_PER_ROOT * len(record.signals) ** (1 / 3), run // 4, _MOST_FEATURES // n_signals
     )
