@@ -16,7 +16,7 @@ from .starts import linear_start
 from .structure.feedback import find_feedback
 from .task import Task
 
-_ROWS, _STEPS = 5000, 10
+_ROWS, _STEPS = 5000, 10  # enough to show whether a linear model is bent
 _EXPLAINED_AWAY = 1.0  # a fall in the log error that is more than mending a linear model's bias
 _ORDERS = (1, 2, 3)  # least squares asks for more lags than the plant has, to model the noise
 

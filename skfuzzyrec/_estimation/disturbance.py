@@ -18,9 +18,9 @@ from .structure.seasons import seasonal_lags
 _RATES = (1.0, 0.5, 0.2, 0.05, 0.02, 0.005)  # of the level, the fastest first
 _HORIZONS = (1, 1, 5, 25)  # whose errors choose the rate; one step counts double
 _TIE = 0.04  # in log variance: the faster rate wins, since it sheds an offset sooner
-_MAX_ORDER, _ROWS_PER_TERM = 16, 20
+_MAX_ORDER, _ROWS_PER_TERM = 16, 20  # of the autoregression; longer memories are the level's
 _LONGEST_SEASON = 400  # samples, each of which is a place in the state
-_MAX_ROWS = 20_000
+_MAX_ROWS = 20_000  # enough for so few coefficients
 
 
 class _Fit(NamedTuple):

@@ -35,7 +35,7 @@ _PENALTIES = (1.0, 10.0, 100.0, 1e4, 1e8)  # the last leaves the linear model
 _CHECKED_ROWS = 5000  # of the record, in the boundedness check of a one-step fit
 _NOISE_ROWS, _NOISE_STEPS = 40_000, 50  # for a noise network's few weights
 _RIVAL_STEPS = 10**7  # of the recursion, to compare fits at a finite horizon: about a second
-_ROWS_PER_STATE = 15
+_ROWS_PER_STATE = 15  # fewer cannot pin down a state's weights
 
 
 class Identified(NamedTuple):

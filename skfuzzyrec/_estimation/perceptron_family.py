@@ -27,7 +27,7 @@ _PASSES_BEFORE_NEWTON = 10  # enough to spread the neurons over the data
 _MAX_WEIGHTS = 10**8  # 800 MB for each copy
 _SEARCH_WEIGHTS = 320  # in the widest candidate of a search, which trains dozens
 _START_ROWS = 2000  # of the one pass that starts a candidate
-_FEWEST_NEURONS = 2
+_FEWEST_NEURONS = 2  # one cannot make a bump
 _QUIET = 0.1  # scales a new network's effect on hidden states, where errors add up
 _USED_RANGE = 0.8  # of a nonlinear output's range; nearer its ends it is too flat to learn
 

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from .._jit import Floats
 from .objective import Objective, Point, Quadratic
 
+TOLERANCE = 1e-3  # a relative gain below this is lost in the noise
 MAX_PARAMETERS = 4000  # above this the Hessian and its factor take more than 400 MB
 _MAX_RETRIES = 12  # by then the damping has grown 2**90 times
 _LEAST_DAMPING = 1e-9  # above zero, so that multiplying can raise it again
@@ -35,7 +36,7 @@ class LevenbergMarquardt:
     model promised, and grows ever faster while steps fail.
     """
 
-    def __init__(self, objective: Objective, max_iter: int, tol: float = 1e-3) -> None:
+    def __init__(self, objective: Objective, max_iter: int, tol: float = TOLERANCE) -> None:
         self.objective, self.max_iter, self.tol = objective, max_iter, tol
         self.damping, self.n_steps = objective.first_damping, 0
         self.stop: Stop | None = None
@@ -78,7 +79,7 @@ class LevenbergMarquardt:
         return None
 
 
-def minimize(objective: Objective, max_iter: int, tol: float = 1e-3) -> Point:
+def minimize(objective: Objective, max_iter: int, tol: float = TOLERANCE) -> Point:
     """Return where the solver ends."""
     return deque(LevenbergMarquardt(objective, max_iter, tol), maxlen=1)[0]
 

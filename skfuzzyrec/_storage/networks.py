@@ -153,7 +153,7 @@ def read_learner(section: Section, net: Perceptron) -> Learner:
 
     n_weights = len(net.theta)
     n_neurons = len(net.slopes)
-    (n_features, n_coords) = net.frame.mixing.shape
+    n_features, n_coords = net.frame.mixing.shape
     running = optional("running_sums", 1 + n_features + len(net.frame.y_scale))
     need(not len(running) or n_coords == n_features, "running_sums")
     return Learner(

@@ -14,6 +14,7 @@ from .noise_order import NoiseShape, add_noise
 from .online import Learner, copied, train_rows
 from .samples import Progress, Samples
 
+_FIRST_DAMPING = 10.0  # a few passes leave the weights far from the optimum
 _PATIENCE = 10  # passes without a gain, as in scikit-learn's MLPRegressor
 # The evidence takes the hidden neurons as given, though they too have adapted to the noise.
 _CAUTION = 3.0
@@ -98,7 +99,7 @@ def polish(
         prior,
         len(net.theta),
         alpha=_FIRST_ALPHA if alpha is None else alpha,
-        first_damping=10.0,
+        first_damping=_FIRST_DAMPING,
     )
 
     def steps() -> Iterator[tuple[Objective, Point]]:

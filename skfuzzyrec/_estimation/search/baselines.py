@@ -58,10 +58,10 @@ def best_baseline(
     winner = next(own for own in rivals if score(own.by_fold) <= best + _TIE)
     if len(rivals) < 3 or validation.corrected:
         return winner
-    exam = Median([own.whole for own in rivals], validation, np.random.RandomState(0))
+    median = Median([own.whole for own in rivals], validation, np.random.RandomState(0))
 
     def distance(baseline: Baseline) -> float:
-        return exam.error(exam.predict(baseline.whole))
+        return median.error(median.predict(baseline.whole))
 
     return winner if distance(winner) < best + np.log(_ODD) else min(rivals, key=distance)
 

@@ -6,7 +6,7 @@ from ..._jit import Floats
 from .candidates import Candidate, tamed
 from .data import EstimationData
 
-_STRESS_ROWS = 4000
+_STRESS_ROWS = 4000  # ten runs: enough to meet a rare way out
 _MARGIN = 2.0  # times the measured range, or the linear model's reach
 EXAGGERATION = 2.0  # every other stress starts this many times as far from the mean as the record
 # A model strays if the stress takes it this many times as far from the linear model as the

@@ -13,6 +13,9 @@ from ..solver import minimize
 from ..starts import Shape, Start
 from .data import Criterion, EstimationData
 
+# Rough timings in nanoseconds: of a step's set-up, of a row, of a fed-back channel, and of
+# each parameter in that channel, in each of its links, and in a matrix product.
+_SET_UP, _ROW, _CHANNEL, _WEIGHT, _LINK, _PRODUCT = 4e5, 250, 60, 0.5, 0.08, 0.02
 HUGE = 1e100  # stands for a divergence, and can still be squared
 _FIRST_DAMPING = 0.02  # for each scored step: a new network's first moves should be short
 _STATE_STEPS = 4  # Newton steps that fit initial states alone
@@ -111,9 +114,9 @@ class Candidate(NamedTuple):
         """
         predictor, size = self.predictor, self.start.n_free
         n_channels, n_fed = len(predictor.wiring.bounds) - 1, len(predictor.wiring.features)
-        recursion = n_channels * (60 + size * (0.5 + 0.08 * n_fed))
-        per_row = 250 + recursion + predictor.n_outputs * (size + 0.02 * size**2)
-        return 4e5 + n_rows * per_row + 0.02 * size**3
+        recursion = n_channels * (_CHANNEL + size * (_WEIGHT + _LINK * n_fed))
+        per_row = _ROW + recursion + predictor.n_outputs * (size + _PRODUCT * size**2)
+        return _SET_UP + n_rows * per_row + _PRODUCT * size**3
 
 
 def log_error(variance: Floats) -> float:

@@ -16,12 +16,12 @@ from .validation import Validation
 from .workers import Workers
 
 _STUDENTS = 3  # the most typical members
-_FEWEST_STEPS, _STEPS = 6, 25
+_FEWEST_STEPS, _STEPS = 6, 25  # a student starts near its target
 _ALPHA = 0.1  # targets without noise need little penalty
 _NEAR_ENOUGH = 0.1  # of the members' own dispute: coming nearer earns a student little
 _DISTRUST = 0.2  # a row's weight halves where the members differ five times as much as usual
 # Of the teachers' held-out mean square error. The committee's is about half of that, and a new
-# record shows about twice the distance that the exam does, so this is 5% more error there.
+# record shows about twice the distance that the test data does, so this is 5% more error there.
 _AFFORDABLE = 0.025
 
 
@@ -39,9 +39,9 @@ class Median:
         # Without inputs, or from measured outputs, only the record itself is realistic.
         free = validation.horizon is None and data.is_input.any()
         self._stress = Stress(data, rng, exaggeration) if free else None
-        said = np.array([self.predict(teacher) for teacher in teachers])
-        self._median = np.median(said, axis=0)
-        dispute = np.median((said - self._median) ** 2, axis=0)
+        outputs = np.array([self.predict(teacher) for teacher in teachers])
+        self._median = np.median(outputs, axis=0)
+        dispute = np.median((outputs - self._median) ** 2, axis=0)
         self._weight = validation.criterion(teachers[0].places).weight
         usual = dispute[: len(data.Y)].mean(axis=0) + 1e-300
         self._floor = _NEAR_ENOUGH * usual
@@ -50,7 +50,7 @@ class Median:
             self._weight[: len(data.Y)] = 1
 
     def predict(self, candidate: Candidate) -> Floats:
-        """Return what a candidate makes of the lesson."""
+        """Return a candidate's outputs on the distillation data."""
         if self._stress:
             return self._stress.simulate(candidate)
         segments, plant = self._validation.criterion(candidate.places).segments, candidate.predictor
@@ -66,20 +66,20 @@ class Median:
 
     def teach(self, student: Candidate, work: float) -> Candidate:
         """Return a candidate trained towards the median."""
-        segments, pupil = self._validation.criterion(student.places).segments, student
+        segments, trained = self._validation.criterion(student.places).segments, student
         if self._stress:
             segments = self._stress.data.columns(student.places).windows(None).segments
-            pupil = self._stress.prepared(student)
+            trained = self._stress.prepared(student)
         elif student.initial:
             segments = self._validation.data.columns(student.places).windows(None).segments
         n_steps = int(np.clip(work / student.step_cost(len(self._median)), _FEWEST_STEPS, _STEPS))
-        lesson = Criterion(segments, self._median, self._weight)
-        pupil = pupil.at(
-            minimize(pupil.objective(lesson, alpha=_ALPHA, floor=self._floor), n_steps)
+        criterion = Criterion(segments, self._median, self._weight)
+        trained = trained.at(
+            minimize(trained.objective(criterion, alpha=_ALPHA, floor=self._floor), n_steps)
         )
-        if student.initial and pupil.initial:
-            pupil = pupil.starting(pupil.initial.values[: len(student.initial.mean)])
-        return pupil
+        if student.initial and trained.initial:
+            trained = trained.starting(trained.initial.values[: len(student.initial.mean)])
+        return trained
 
 
 def distil(
@@ -91,19 +91,21 @@ def distil(
     budget: float,
 ) -> list[Candidate]:
     """Return an odd number of networks, at most `most`, whose median is near the teachers'."""
-    lesson, exam = (Median(teachers, validation, workers.rng, own) for own in (1.0, EXAGGERATION))
+    training, test = (Median(teachers, validation, workers.rng, own) for own in (1.0, EXAGGERATION))
     able = [teacher for teacher in teachers if teacher.recipe.shape]
-    typical = sorted(able, key=lambda c: exam.error(exam.predict(c)))[:_STUDENTS]
-    taught = workers.map(lambda c, _: lesson.teach(c, budget / _STUDENTS), typical, "distillation")
-    players = [*filter(check.admits, taught), *(teachers if most > 1 else able)]
-    answers, held_out = [exam.predict(c) for c in players], np.mean([c.held_out for c in teachers])
+    typical = sorted(able, key=lambda c: test.error(test.predict(c)))[:_STUDENTS]
+    taught = workers.map(
+        lambda c, _: training.teach(c, budget / _STUDENTS), typical, "distillation"
+    )
+    networks = [*filter(check.admits, taught), *(teachers if most > 1 else able)]
+    outputs, held_out = [test.predict(c) for c in networks], np.mean([c.held_out for c in teachers])
 
-    def excess(team: list[int]) -> float:
-        return exam.error(np.median([answers[i] for i in team], axis=0)) - held_out
+    def excess(chosen: list[int]) -> float:
+        return test.error(np.median([outputs[i] for i in chosen], axis=0)) - held_out
 
-    team: list[int] = []
-    for size in range(1, min(most, len(players) - 1 + len(players) % 2) + 1):
-        team = min(([*team, i] for i in range(len(players)) if i not in team), key=excess)
-        if size % 2 and excess(team) < np.log(_AFFORDABLE):
+    chosen: list[int] = []
+    for size in range(1, min(most, len(networks) - 1 + len(networks) % 2) + 1):
+        chosen = min(([*chosen, i] for i in range(len(networks)) if i not in chosen), key=excess)
+        if size % 2 and excess(chosen) < np.log(_AFFORDABLE):
             break
-    return sorted((players[i] for i in team), key=lambda c: c.recipe.shape is None)
+    return sorted((networks[i] for i in chosen), key=lambda c: c.recipe.shape is None)

@@ -8,9 +8,9 @@ from .training import finish, training_criterion
 from .validation import Validation
 from .workers import Workers
 
-_FINALISTS = 4
-_HEAT_SHARE, _FINAL_SHARE = 0.2, 0.6  # of the budget: for each of two halvings, and for the winner
-_FEWEST_STEPS, _MOST_STEPS = 10, 1000
+_FINALISTS = 4  # two halvings leave one
+_ROUND_SHARE, _FINAL_SHARE = 0.2, 0.6  # of the budget: for each of two halvings, and for the winner
+_FEWEST_STEPS, _MOST_STEPS = 10, 1000  # for one entrant in one round
 # In log error, for each doubling of the units' sharpness. Broad units learn more slowly,
 # and at the same error they hold further beyond the record's range.
 _HANDICAP = 0.1
@@ -36,8 +36,8 @@ def race(
     entrants = [excerpt.assessed(candidate, excerpt.last_rows) for candidate in entrants]
     entrants = sorted(entrants, key=lambda c: c.seen + _handicap(c))[:_FINALISTS]
     while len(entrants) > 1 and not workers.stopped:
-        heat = [(c, excerpt, _HEAT_SHARE * budget / len(entrants)) for c in entrants]
-        results = workers.map(lambda job, _: trained(*job), heat, "finalists")
+        jobs = [(c, excerpt, _ROUND_SHARE * budget / len(entrants)) for c in entrants]
+        results = workers.map(lambda job, _: trained(*job), jobs, "finalists")
         results = sorted(
             filter(check.admits, results), key=lambda c: (c.held_out + c.seen) / 2 + _handicap(c)
         )

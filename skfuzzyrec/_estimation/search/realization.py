@@ -8,6 +8,10 @@ from scipy import linalg
 from ..._jit import Floats, Ints, compiled
 from ..._records.lags import Lags
 
+_MOST_FILTERS, _ROWS_PER_FILTER = 8, 10  # for each input; more are nearly dependent
+_FASTEST, _SETTLING = 0.7, 6  # a time constant in samples; and so many of the slowest fit in a run
+_BANK_RIDGE = 1e-4  # keeps neighbouring filters from cancelling each other
+_DOUBLINGS = 12  # the Gramian sums 4,096 steps: two time constants of the largest pole
 _LARGEST_POLE = 0.9995  # inside the unit circle, so that the Gramians exist
 _RIDGE = 1e-9  # of the regressors' variance: lags of a smooth signal are nearly dependent
 _MAX_STATES = 96  # before the reduction, whose cost grows with the cube
@@ -41,11 +45,12 @@ def filter_bank(U: Floats, Y: Floats, weight: Floats, starts: Ints) -> Realizati
 
     Unlike ARX it is blind to resonances, but is not biased by noise, and needs no past outputs.
     """
-    count = int(np.clip(min(_MAX_STATES, np.count_nonzero(weight) // 10) // U.shape[1], 2, 8))
-    poles = np.exp(-1 / np.geomspace(0.7, len(U) / len(starts) / 6 + 1, count))
+    n_states = min(_MAX_STATES, np.count_nonzero(weight) // _ROWS_PER_FILTER)
+    count = int(np.clip(n_states // U.shape[1], 2, _MOST_FILTERS))
+    poles = np.exp(-1 / np.geomspace(_FASTEST, len(U) / len(starts) / _SETTLING + 1, count))
     A, B = np.diag(np.tile(poles, U.shape[1])), np.kron(np.eye(U.shape[1]), 1 - poles[:, None])
     states = trajectory(Realization(A, B, A), U, starts)
-    coefs = _regress(np.hstack([states, U]), Y, weight, 1e-4)
+    coefs = _regress(np.hstack([states, U]), Y, weight, _BANK_RIDGE)
     return Realization(A, B, coefs[: len(A)].T)
 
 
@@ -85,7 +90,7 @@ def _propagate(transposed: Floats, opens: Floats, states: Floats) -> None:
 
 def _gramian(A: Floats, total: Floats) -> Floats:
     """Sum A'^k total A^k over 4,096 steps, by doubling."""
-    for _ in range(12):
+    for _ in range(_DOUBLINGS):
         total, A = total + A.T @ total @ A, A @ A
     return total
 

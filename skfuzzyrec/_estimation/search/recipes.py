@@ -9,12 +9,14 @@ from .candidates import Recipe
 
 _EXTRA_STATES = (0, 1, 2, 3, 4, 5, 7, 11)  # beyond one for each output
 _FIRST_EXTRA_STATES = (1, 2, 2, 3, 3, 4, 5)  # most plants need few
-_N_REALIZATIONS = 3
-_UNITS = (3, 5, 8, 12)
-_WHITENINGS = (0.0, 0.5, 1.0)
+_N_REALIZATIONS = 3  # first guesses at the states, from ARX models and a filter bank
+_UNITS = (3, 5, 8, 12)  # more overfit a short record, and train too slowly on a long one
+_WHITENINGS = (0.0, 0.5, 1.0)  # from the raw lags to their uncorrelated combinations
+# From nearly polynomial units to nearly switching ones.
 _SHARPNESSES = (GENTLE, 0.5, 1.0, 1.0, 2.0)
 # A state's slightest change adds up over a run, so hidden states need the stronger penalty.
 _NARX_ALPHAS, _STATE_ALPHAS = (0.1, 0.5, 2.5, 10.0), (0.3, 1.0, 3.0, 10.0, 30.0)
+# Mostly whole runs, since few records drift.
 _NARX_MEMORIES, _STATE_MEMORIES = (None, None, None, None, 200, 40), (None, None, None, 30, 5)
 _NARX_SHARE = 0.3  # of random recipes, where hidden states are allowed too
 _VARIED = 0.3  # the chance that a variation redraws each choice

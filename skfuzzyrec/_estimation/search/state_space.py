@@ -16,7 +16,7 @@ from .data import EstimationData
 from .realization import arx, balanced_states, filter_bank
 
 _LOW_ORDER, _HIGH_ORDER = 4, 20  # of the ARX models: the first is robust, the second unbiased
-_ROWS_PER_TERM = 8
+_ROWS_PER_TERM = 8  # fewer make a regression fit the noise
 _INITIAL_SPREAD = 2.0  # standard deviations: a run often starts from an unusual state
 _LEAST_SCALE = 1e-4  # of an output's or a state's deviation, however exact the linear model
 

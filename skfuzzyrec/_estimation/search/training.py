@@ -12,13 +12,15 @@ from ..._records.lags import Feedback, Lags
 from ..family import Family
 from ..linear import Linear, fit_linear
 from ..one_step.samples import Samples
-from ..solver import LevenbergMarquardt, minimize
+from ..solver import TOLERANCE, LevenbergMarquardt, minimize
 from ..starts import Propose, linear_start
 from .candidates import Candidate, Recipe
 from .data import Criterion, EstimationData
 from .state_space import Linearization, first_guesses, linearization
 from .validation import Validation
 
+_FEWEST_WINDOWS = 8  # a stage of multiple shooting keeps this many, however long they are
+_RUNAWAY = 1e6  # in deviations: a first guess whose states go this far is unstable
 _WINDOWS = (1, 8, 40, 200, 1000)  # each about five times the last: near enough to converge
 _SHOOTING_STEPS, _SHOOTING_ROWS = 10, 4000  # on each of those: they only have to come near
 _BASELINE_STEPS = 12  # a linear model needs few
@@ -27,7 +29,7 @@ _LINEAR_STEPS = 4  # on a first guess's linear model; more fit it to the record'
 _LINEAR_ALPHA = 1.0  # holds that model near its guess
 _STEPS = 60  # at most, on the last criterion
 _PATIENCE = 10  # steps without a better held-out error, after which a candidate is overfitting
-_PROMISE = 0.6
+_PROMISE = 0.6  # the training error's share in judging whether to go on
 _BETTER = 0.005  # a fall in the log error that counts
 _CHECK_EVERY = 2  # steps
 _LOST = 1.0  # a rise in the log training error that means that stability was lost
@@ -101,8 +103,8 @@ class Trainer:
         return linear, self.family.proposer(samples, linear, structure.feedback)
 
     def _train_narx(self, recipe: Recipe, held: Bools, rng: np.random.RandomState) -> Candidate:
-        (places, feedback, data) = self.narx[recipe.lags]
-        (linear, propose) = self._narx_starts[recipe.lags]
+        places, feedback, data = self.narx[recipe.lags]
+        linear, propose = self._narx_starts[recipe.lags]
         start = propose(recipe.shape, rng) if recipe.shape else linear_start(linear)
         n_outputs = data.Y.shape[1]
         predictor = Predictor.of(start.net, Wiring.of(n_outputs, feedback), n_outputs)
@@ -138,7 +140,11 @@ class Trainer:
             rng.randint(2) if candidate.recipe.shape and len(lengths) > 2 else 0 :
         ]:
             alpha = candidate.start.alpha * min(1.0, np.sqrt(length / min(_NOISE_WINDOW, longest)))
-            criterion = data.windows(length).only(~held).thinned(max(_SHOOTING_ROWS, 8 * length))
+            criterion = (
+                data.windows(length)
+                .only(~held)
+                .thinned(max(_SHOOTING_ROWS, _FEWEST_WINDOWS * length))
+            )
             solver = LevenbergMarquardt(
                 candidate.objective(criterion, alpha=alpha), _SHOOTING_STEPS
             )
@@ -165,7 +171,7 @@ class Trainer:
         criterion = training_criterion(candidate, self.validation, held)
         candidate = candidate.at(minimize(candidate.objective(criterion), _LINEAR_STEPS))
         simulated, visited = candidate.trajectory(self.validation.data)
-        if np.abs(visited).max() < 1e6:
+        if np.abs(visited).max() < _RUNAWAY:
             guess = linearization(
                 data, structure.feedback, visited[:, candidate.predictor.hidden], simulated
             )
@@ -223,7 +229,7 @@ def finish(
     """
     criterion = training_criterion(candidate, validation, held)
     scale = max(n_steps / _STEPS, 1)
-    solver = LevenbergMarquardt(candidate.objective(criterion), n_steps, 1e-3 / scale**2)
+    solver = LevenbergMarquardt(candidate.objective(criterion), n_steps, TOLERANCE / scale**2)
     checkpoints, record, since = [], np.inf, 0
     for point in solver:
         candidate = candidate.at(point)

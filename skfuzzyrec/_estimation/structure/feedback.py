@@ -18,7 +18,7 @@ from .dead_times import standardized
 _MAX_ROWS = 4000  # a controller shows in far fewer
 _MAX_ORDER, _MAX_TERMS, _ROWS_PER_TERM = 16, 64, 40  # the past must hold the inputs' own colour
 _FREEDOM = 3  # of the t distribution: as heavy as it can be with a finite variance
-_REWEIGHTINGS = 10
+_REWEIGHTINGS = 10  # enough for Student's t weights to settle
 _SURE = 12.0  # standard deviations of the statistic; real signals are far from its theory
 # Gains in log likelihood for each row, doubled. Weather and other common causes give an
 # input that reacts to nothing up to about 0.1.
@@ -49,7 +49,7 @@ def find_feedback(record: Record, inputs: Ints, outputs: Ints) -> dict[int, Reac
     if np.count_nonzero(rows) < 4 * len(lags.lag):
         return {}
     past = np.column_stack([np.ones(n_rows), past])[rows]
-    (U, Y) = np.hsplit(signals[rows], [len(inputs)])
+    U, Y = np.hsplit(signals[rows], [len(inputs)])
     coefs = np.linalg.lstsq(past, np.hstack([U, Y]))[0]
     news_u, news_y = np.hsplit(np.hstack([U, Y]) - past @ coefs, [len(inputs)])
     own, freedom, found = 1 + order * len(inputs), order * len(outputs), {}

@@ -10,7 +10,7 @@ from ..._records.record import Record
 from .dead_times import standardized
 
 _FEWEST_ROWS = 10  # with fewer there is nothing to choose by
-_SWEEPS = 2
+_SWEEPS = 2  # over the signals; a third seldom changes a choice
 _BUMP = 0.125  # a bump two standard deviations wide: nearly a parabola, but bounded
 
 Options = dict[int, list[list[int]]]  # for each signal, the lists of lags to choose among

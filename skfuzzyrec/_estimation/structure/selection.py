@@ -14,6 +14,7 @@ from .feedback import find_feedback
 from .orders import Options, choose_orders, with_bumps
 from .seasons import seasonal_lags
 
+_LAGS_IN_A_RUN = 4  # the longest lag costs at most a quarter of a run's rows
 _LAGS_PER_ROOT = 0.6  # times the cube root of the rows: the usual growth of an AR order
 _EXCERPT_ROWS = 20_000  # more hardly sharpen a dead time
 _LONGEST_SEASON = 800  # samples: a week of quarter hours, or two years of days
@@ -132,7 +133,9 @@ def _options(
     n_signals = len(schema.outputs) + len(dead_times)
     run = int((record.stops - record.starts).max())
     most = min(
-        _LAGS_PER_ROOT * len(record.signals) ** (1 / 3), run // 4, _MOST_FEATURES // n_signals
+        _LAGS_PER_ROOT * len(record.signals) ** (1 / 3),
+        run // _LAGS_IN_A_RUN,
+        _MOST_FEATURES // n_signals,
     )
     counts = sorted(
         range(1, int(np.clip(most, min(2, run - 1), _MOST_LAGS)) + 1), key=lambda n: abs(n - 2)
