@@ -7,6 +7,9 @@ from numpy.testing import assert_allclose
 from plants import narx, tank
 from sklearn.linear_model import LinearRegression
 
+from skfuzzyrec import NARXRegressor
+from skfuzzyrec._records.leaks import is_lagged_copy
+
 COPIES = {
     "itself": lambda y: y,
     "a multiple": lambda y: 100 * y,
@@ -102,3 +105,16 @@ def test_a_static_curve_fits():
 )
 def test_a_real_input_is_no_copy(X):
     assert fit(X, 1).input_lags_[X.columns[0]] == [1]
+
+
+@pytest.mark.parametrize("lag", [1, 3, 24])
+@pytest.mark.parametrize("units", [lambda y: y, lambda y: (1.8 * y + 32).round(2)])
+def test_the_outputs_own_past_is_no_input(lag, units):
+    X = tank(noise=0.05)
+    plant = NARXRegressor(n_candidates=1).fit(X.assign(old=units(X.level).shift(lag)), X.level)
+    assert plant.input_lags_["old"] == [] and plant.input_lags_["pump"]
+
+
+def test_a_periodic_input_to_a_pure_delay_is_not_the_outputs_past():
+    u = np.tile(np.random.default_rng(0).normal(size=10), 30)
+    assert not is_lagged_copy(u, np.roll(u, 7))

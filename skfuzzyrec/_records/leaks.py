@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.signal import correlate
 
 from .._jit import Floats
 from .roles import affine_map, varies
@@ -51,6 +52,20 @@ def is_copy(signal: Floats, output: Floats) -> bool:
     if len(y) < _FEWEST_ROWS or moves.min() >= 0 or moves.max() <= 0:  # as do any two trends
         return False
     return _rises_with(u, y) or _rises_with(-u, y)
+
+
+def is_lagged_copy(signal: Floats, output: Floats) -> bool:
+    """Tell whether a signal is an output's own past, as a column made by `shift` is.
+
+    A periodic input to a pure delay looks like one, but the output is then also its past.
+    """
+    u, y = signal[:_MAX_ROWS], output[:_MAX_ROWS]
+    if len(y) < 2 * _FEWEST_ROWS:
+        return False
+    match = np.abs(correlate(*(np.nan_to_num(np.diff(v)) for v in (u, y)), method="fft"))
+    middle, most = len(match) // 2, len(y) // 2
+    lag, lead = (1 + int(side[1:most].argmax()) for side in (match[middle:], match[middle::-1]))
+    return is_copy(u[lag:], y[:-lag]) and not (is_copy(u, y) or is_copy(u[:-lead], y[lead:]))
 
 
 def _rises_with(u: Floats, y: Floats) -> bool:

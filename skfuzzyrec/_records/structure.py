@@ -9,7 +9,7 @@ from .categories import Categories, coded, find_categories, sources
 from .clock import Runs, check_gaps, find_runs
 from .endings import usual_leaps
 from .lags import Lags, expand
-from .leaks import find_leaks
+from .leaks import find_leaks, is_lagged_copy
 from .parsing import in_runs
 from .record import Record
 from .roles import affine_map, check_measured, find_outputs, no_output_error, output_units
@@ -90,7 +90,10 @@ def learn_schema(
                 f"Column {labels[s]!r} is the measured output, so at lag 0 it would leak the "
                 "value to be predicted. Use lags of 1 or more, or drop the column."
             )
-        if not copies and s in leaks and s not in outputs:
+        if copies or s in outputs:
+            continue
+        past = (is_lagged_copy(record.signals[:, s], record.signals[:, o]) for o in outputs)
+        if s in leaks or (own is None and any(past)):
             request.counts[s], request.delays[s], per_signal[s] = 0, 1, []
 
     lags = Lags.of(per_signal)
@@ -122,13 +125,8 @@ def _signals(
     """Return the columns in use, their values, and which of them are outputs."""
     columns = [j for j in range(table.n_columns) if j not in reserved]
     auto = output is None or (isinstance(output, str) and output == "auto")
-    keys = (
-        []
-        if auto
-        else list(output)
-        if np.iterable(output) and not isinstance(output, str)
-        else [output]
-    )
+    several = np.iterable(output) and not isinstance(output, str)
+    keys = [] if auto else list(output) if several else [output]
     named = [table.position(key, "output") for key in keys]
     if not columns or len(set(named) & set(columns)) < len(named):
         raise ValueError("The output, group and time must be different columns of X.")
