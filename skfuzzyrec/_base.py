@@ -158,7 +158,10 @@ class NetworkRegressor(RegressorMixin, Trainable):
 def score_rows(Y: Floats, predicted: Floats, weight: Floats, rows: Bools) -> float:
     """Return R2 on some rows; minus infinity if the prediction diverged there."""
     if not rows.any():
-        raise ValueError("There is no row to score: each lacks its history or its target.")
+        raise ValueError(
+            "There is no row to score: each lacks its history or its target. Pass runs that are "
+            "longer than the warm-up, or that continue the training record."
+        )
     predicted = predicted.reshape(len(Y), -1)[rows]
     if not np.isfinite(predicted).all():
         return -np.inf

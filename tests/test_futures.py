@@ -182,3 +182,21 @@ def test_intervals_widen_with_each_experiments_own_steps():
     widths = np.reshape(upper - lower, (3, 2))
     assert_allclose(widths[:, 0], widths[:, 1])
     assert_allclose(widths[:, 0], 2 * 1.645 * np.sqrt([1, 2, 3]), rtol=0.12)
+
+
+def test_a_future_may_be_nothing_but_its_dates():
+    plant = line().fit(RAMP[:10])
+    forecast = plant.forecast(pd.DataFrame(index=DAYS[10:12]))
+    assert_allclose(forecast, [10, 11])
+    assert forecast.index.equals(DAYS[10:12])
+    with pytest.raises(ValueError, match=r"2026-01-21.*2026-01-10"):
+        plant.forecast(pd.DataFrame(index=DAYS[20:22]))
+
+
+@pytest.mark.parametrize("freq", ["h", "2D", "W", "MS"])
+@pytest.mark.parametrize("stated", [True, False])
+def test_a_short_future_at_another_rate_is_refused(freq, stated):
+    plant = line().fit(RAMP.set_axis(pd.date_range(end="2026-01-31", periods=30)))
+    dates = pd.date_range("2026-02-01", periods=2, freq=freq)
+    with pytest.raises(ValueError, match=r"Resample|hole"):
+        plant.forecast(pd.DataFrame(index=dates if stated else list(dates)))

@@ -12,6 +12,8 @@ from .times import BY_POSITION, DAY, SECOND, array_of, read_times, weekdays_of
 
 _TOLERANCE = 0.4  # of a sampling step: wider than jitter and month lengths, less than a sample
 _SAME_RATE = 0.15  # the most that two records' steps may differ: February is 10% short
+_FIXED_FREQS = "D", "h", "min", "s", "ms", "us", "ns"
+_LONGEST_BREAK = 5  # steps: a weekend between two holidays
 _FEWEST_ROWS = 4  # to show a sampling rate
 _WORKING_WEEK = "1111100"
 
@@ -157,7 +159,8 @@ def find_runs(table: Table, group: int | None, time: int | str | None, known: Cl
     if kind == "integer" and not isinstance(time, int) and getattr(source, "name", None) is None:
         clock = clock._replace(weak=True)
     if known is not None:
-        clock = _at_known_rate(clock, known, enough=table.n_rows - len(groups) + 1 >= _FEWEST_ROWS)
+        enough = table.n_rows - len(groups) + 1 >= _FEWEST_ROWS
+        clock = _at_known_rate(clock, known, enough or _states_rate(source, clock, known))
     if kind == "datetime" and abs(clock.step / DAY - 1) <= _TOLERANCE:
         clock, gaps = _without_days_off(clock, weekdays_of(source)[rows], gaps, within, known)
     holes = np.flatnonzero(within & (np.abs(gaps / clock.step - 1) > _TOLERANCE)) + 1
@@ -255,6 +258,15 @@ def _check_order(gaps: Any, within: Any, rows: Any, source: Any) -> None:
     )
 
 
+def _states_rate(source: Any, clock: Clock, known: Clock) -> bool:
+    """Tell whether an index's `freq` shows that its spacing is no weekend or holiday."""
+    freq = getattr(source, "freq", None)
+    if freq is None or clock.kind != "datetime" or np.isnan(clock.step):
+        return False
+    is_other = not known.calendar or calendars.encode(freq) != known.calendar[1]
+    return freq.rule_code in _FIXED_FREQS or (is_other and clock.step > _LONGEST_BREAK * known.step)
+
+
 def _at_known_rate(clock: Clock, known: Clock, enough: bool) -> Clock:
     """Return the clock with the training record's step, or refuse one that shows another."""
     numbers = {"integer", "number"}
@@ -262,6 +274,8 @@ def _at_known_rate(clock: Clock, known: Clock, enough: bool) -> Clock:
     if not comparable or clock.interleaved or known.interleaved or np.isnan(known.step):
         return clock
     enough |= clock._tick != known._tick and clock.kind == known.kind  # a period states its length
+    # Holes can make a few rows look slower, but not faster.
+    enough |= clock.period < (1 - _TOLERANCE) * known.period and not np.isnan(clock.step)
     if enough and abs(clock.period / known.period - 1) > _SAME_RATE:
         raise ValueError(
             f"This record has a sample every {clock.period:g}, but the model was fitted with one "

@@ -32,7 +32,7 @@ class Table:
                 X = np.array(X, dtype=object)  # keeps numbers beside text as numbers
             self.data = check_array(X, dtype=None, ensure_all_finite=False, input_name=role)
         self.n_rows, self.n_columns = self.data.shape
-        if not self.n_rows or not self.n_columns:
+        if not self.n_rows or not (self.n_columns or role == "future"):  # its index may be all
             raise ValueError(f"{role} is empty: its shape is {self.data.shape}.")
 
     @cached_property
