@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._jit import Bools
 from ..solver import minimize
+from .boundedness import Stress
 from .candidates import Candidate, Recipe
 from .committee import Median
 from .training import training_criterion
@@ -17,6 +18,9 @@ _PARAMETER_PRICE = 3.0  # over the rows: a little above Akaike's
 _TIE = 0.025  # in log error; within it the simpler recipe wins
 _RIVAL = 0.3  # in log error; within it a recipe has a say in what is typical
 _ODD = 0.1  # of the held-out mean square error: a model this far from its rivals is a fluke
+# On short runs an unstable mode can fit by luck. So a model that goes this many ranges away
+# under stress must gain this much in log error, as it does where the plant is unstable.
+_RUNAWAY, _RUNAWAY_PRICE = 100.0, 2.0
 _STEPS = 10  # on all the rows, after the fit on a fold
 
 Train = Callable[[list[Recipe], list[Bools]], list[Candidate]]
@@ -37,31 +41,39 @@ def best_baseline(
     Slow modes can fit a record's drifts, pass a fold by luck and then run away. So a winner
     that is far from the median of its near rivals gives way to the most typical of them.
     """
-    price = _PARAMETER_PRICE / validation.data.weight.sum()
+    data = validation.data
+    runaways: set[Recipe] = set()
+    price, stress = _PARAMETER_PRICE / data.weight.sum(), Stress(data, np.random.RandomState(0))
+
+    def runs_away(linear: Candidate) -> bool:
+        reach = np.abs(stress.simulate(linear) - data.Y.mean(axis=0))
+        return not validation.corrected and bool(np.any(reach > _RUNAWAY * np.ptp(data.Y, axis=0)))
 
     def score(trained: list[Candidate]) -> float:
-        n_free = trained[0].start.n_free - trained[0].predictor.n_hidden ** 2  # less the basis
-        return float(np.mean([c.held_out for c in trained]) + price * n_free)
+        first, error = trained[0], np.mean([c.held_out for c in trained])
+        n_free = first.start.n_free - first.predictor.n_hidden**2  # less the basis
+        return float(error + price * n_free + _RUNAWAY_PRICE * (first.recipe in runaways))
+
+    def baseline(trained: list[Candidate]) -> Baseline:
+        whole = retrained(trained[0], validation)
+        return Baseline(trained, trained[0] if runs_away(whole) > runs_away(trained[0]) else whole)
 
     results: list[list[Candidate]] = [[] for _ in recipes]
     for i, held in enumerate(folds):
         trained = train([own[0].recipe for own in results] if i else recipes, [held] * len(results))
         results = [[*earlier, own] for earlier, own in zip(results, trained, strict=True)]
+        runaways |= {own.recipe for own in trained if i == 0 and runs_away(own)}
         if i == 1:
             results = [results[k] for k in np.sort(np.argsort([*map(score, results)])[:_KEPT])]
     best = min(map(score, results))
-    rivals = [
-        Baseline(own, retrained(own[0], validation))
-        for own in results
-        if score(own) <= best + _RIVAL
-    ]
+    rivals = [baseline(own) for own in results if score(own) <= best + _RIVAL]
     winner = next(own for own in rivals if score(own.by_fold) <= best + _TIE)
     if len(rivals) < 3 or validation.corrected:
         return winner
     median = Median([own.whole for own in rivals], validation, np.random.RandomState(0))
 
-    def distance(baseline: Baseline) -> float:
-        return median.error(median.predict(baseline.whole))
+    def distance(rival: Baseline) -> float:
+        return median.error(median.predict(rival.whole))
 
     return winner if distance(winner) < best + np.log(_ODD) else min(rivals, key=distance)
 
