@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from plants import delayed, heater, lagging, rmse, tank
+from plants import delayed, heater, lagging, mixer, rmse, tank, wiener
 from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression
 
@@ -199,3 +199,31 @@ def test_rows_of_zero_weight_play_no_part_in_the_choice():
     weighted = plant.fit(spoilt, spoilt.y, sample_weight=running * 1.0).input_lags_
     assert weighted == plant.fit(X[running], X.y[running]).input_lags_
     assert weighted["feed"][0] == pytest.approx(18, abs=1)
+
+
+@pytest.mark.parametrize("run_length", [3, 5, 12])
+def test_many_short_runs_give_a_model(regressor, run_length):
+    X, test = tank(600).assign(run=np.arange(600) // run_length), tank(seed=1).assign(run=0)
+    plant = NARXRegressor(regressor, group="run", n_candidates=4).fit(X, X.level)
+    assert rmse(plant.simulate(test), test.level) < 0.2 * test.level.std()
+
+
+def test_an_unstable_mode_does_not_win_on_short_runs():
+    X, weight = mixer(80, seed=8), np.random.default_rng(8).random(80) > 0.1
+    y = X[["p", "q"]]
+    plant = NARXRegressor(n_candidates=1, random_state=0).fit(X, y, sample_weight=weight)
+    assert rmse(plant.simulate(X), y) < y.std().max()
+
+
+def test_hidden_states_for_a_record_whose_input_never_moves():
+    X = wiener(100).assign(u=1.0)
+    plant = NARXRegressor(n_states=2, n_candidates=1, random_state=0).fit(X, X.y)
+    assert rmse(plant.predict(X)[30:], X.y[30:]) < X.y.std()
+
+
+@pytest.mark.parametrize("seed", [3, 7])
+def test_a_noise_model_reads_the_lags_that_the_search_chose(seed):
+    X = tank(80, seed)
+    X.loc[26:, "level"] = 1.0  # the search then prefers the wider lags
+    plant = NARXRegressor(horizon=3, n_candidates=4, random_state=0).fit(X, X.level)
+    assert plant.score(X) > 0.9

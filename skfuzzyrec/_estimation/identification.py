@@ -35,6 +35,7 @@ _PENALTIES = (1.0, 10.0, 100.0, 1e4, 1e8)  # the last leaves the linear model
 _CHECKED_ROWS = 5000  # of the record, in the boundedness check of a one-step fit
 _NOISE_ROWS, _NOISE_STEPS = 40_000, 50  # for a noise network's few weights
 _RIVAL_STEPS = 10**7  # of the recursion, to compare fits at a finite horizon: about a second
+_SHORTEST_RUN = 8  # rows: on fewer, a free initial state can explain all the outputs
 _ROWS_PER_STATE = 15  # fewer cannot pin down a state's weights
 
 
@@ -63,9 +64,13 @@ def identify(family: Family, task: Task, goal: Goal, workers: Workers) -> Identi
     data = task.estimation_data()
     if not data.weight.any():
         raise task.too_incomplete()
-    if (
-        not goal.n_states
-        and not data.is_sparse
+    if goal.n_states and _is_too_short(data):
+        raise ValueError(
+            f"n_states={goal.n_states} needs runs of {_SHORTEST_RUN} rows beyond the longest lag, "
+            "with measured outputs. Pass longer ones, or n_states=0."
+        )
+    if _is_too_short(data) or (
+        not (goal.n_states or data.is_sparse)
         and (data.scored.sum() < _FEWEST_ROWS or _is_linear(task))
     ):
         return _one_step(family, task, workers)
@@ -93,6 +98,15 @@ def _settled(goal: Goal, family: Family, task: Task) -> Goal:
         if goal.n_states == 0
         else goal._replace(horizon=None, every_horizon=goal.every_horizon or bool(goal.n_states))
     )
+
+
+def _is_too_short(data: EstimationData) -> bool:
+    """Tell whether no run is long enough to judge a free run on."""
+    if not data.scored.any():
+        return True
+    last = np.flatnonzero(data.scored)
+    depth = last - data.starts[np.searchsorted(data.starts, last, "right") - 1]
+    return bool(depth.max() + 1 < _SHORTEST_RUN)
 
 
 def _is_linear(task: Task) -> bool:
@@ -143,7 +157,7 @@ def _search(
         given = {
             s: schema.lags.of_signal(s)
             for s in schema.outputs
-            if task.request.counts[s] is not None
+            if task.request.counts[s] is not None or not len(schema.used_inputs)
         }
         order = [*schema.outputs, *schema.inputs]
         narx_lags, state_lags = [], [Lags.union([Lags.of(given), own], order) for own in state_lags]
@@ -154,7 +168,12 @@ def _search(
     elif data.is_sparse:
         narx_lags = []
     lags = Lags.union([*narx_lags, *state_lags], [*schema.outputs, *schema.inputs])
-    data = task.with_lags(lags).estimation_data()
+    wider = task.with_lags(lags).estimation_data()
+    if not _is_too_short(wider):
+        data = wider
+    else:  # the runs leave no room for other lags
+        lags = schema.lags
+        narx_lags, state_lags = ([], [lags]) if goal.n_states else ([lags], [])
     validation = Validation(
         data.excerpt(EXCERPT) if len(data.Y) > LONG else data, goal.horizon, corrected=closed
     )
@@ -200,7 +219,8 @@ def _best_at_horizon(
     )
     if not fit.noise.order:
         return plain
-    noisy = plain._replace(model=task.model(fit.net, fit.noise, fit.moments), fit=fit)
+    own = task.with_lags(plain.model.members[0].lags)
+    noisy = plain._replace(model=own.model(fit.net, fit.noise, fit.moments), fit=fit)
     rivals = plain, noisy, _one_step(family, task, workers)
     return min(rivals, key=lambda rival: _error(rival.model, task, horizon))
 

@@ -131,8 +131,9 @@ class Task(NamedTuple):
             cause = f"columns {empty} hold only NaN. Drop them"
         else:
             cause = (
-                "too many samples are missing. For an output that is seldom measured, use one "
-                'of this package\'s regressors with horizon="auto"; otherwise ask for fewer lags'
+                "too many samples are missing. For an output that is seldom measured, use long "
+                'runs and one of this package\'s regressors with horizon="auto"; otherwise ask '
+                "for fewer lags"
             )
         return ValueError(f"Every row lacks its output or some of its history: {cause}.")
 

@@ -36,12 +36,14 @@ def first_guesses(data: EstimationData) -> list[Floats]:
         U = standardized(data.table)
     weight, everywhere = data.weight.mean(axis=1), np.ones(len(Y))
     order = int(np.clip(len(Y) // (_ROWS_PER_TERM * (U.shape[1] + Y.shape[1])), 2, _HIGH_ORDER))
+    order = min(order, int((data.stops - data.starts).max()) // 2)
     systems = (
         arx(U, Y, everywhere, data.starts, min(_LOW_ORDER, order)),
         arx(U, Y, everywhere, data.starts, order),
         filter_bank(U, Y, weight, data.starts),
     )
-    return [balanced_states(system, U, data.starts) for system in systems]
+    guesses = [balanced_states(system, U, data.starts) for system in systems]
+    return [states if states.size else Y for states in guesses]  # constant inputs move no state
 
 
 def linearization(
