@@ -46,18 +46,18 @@ class BoundednessCheck:
     """Admits the candidates that stay near the measured range under stress.
 
     An integrator may wander as far as the `linear` model does. If that diverges, the plant
-    is unstable, and all are admitted. A model that is to run `free` must not stray from the
-    linear one much further than it does on the record: training can steer a model along one
-    long run, and no other.
+    is unstable, and all are admitted. A network that is to run free `alone`, with no others
+    to outvote it, must not stray from the linear model much further than it does on the
+    record: training can steer it along one long run, and no other.
     """
 
-    def __init__(self, data: EstimationData, linear: Candidate, free: bool = False) -> None:
+    def __init__(self, data: EstimationData, linear: Candidate, alone: bool = False) -> None:
         self._stress = Stress(data, np.random.RandomState(0), EXAGGERATION)
         self._center, self._n_rows = data.Y.mean(axis=0), len(data.Y)
         self._linear = self._stress.simulate(linear) - self._center
         self._reach = _MARGIN * np.maximum(np.ptp(data.Y, axis=0), np.abs(self._linear).max(axis=0))
         swing = np.maximum(data.Y.std(axis=0), _rms(self._linear[self._n_rows :]))
-        self._leeway = _LEEWAY * swing if free else np.inf
+        self._leeway = _LEEWAY * swing if alone else np.inf
 
     def admits(self, candidate: Candidate) -> bool:
         """Tell whether a candidate passes."""

@@ -59,8 +59,8 @@ class Search:
         validation, quick = self.validation, (n_candidates or N_FOLDS) < N_FOLDS
         folds = validation.folds[: 1 if quick else N_FOLDS]
         linear = best_baseline(self.menu.baselines(), folds, self._train, validation)
-        free = validation.horizon is None and not validation.corrected
-        check = BoundednessCheck(validation.data, linear.whole, free)
+        alone = most_networks == 1 and validation.horizon is None and not validation.corrected
+        check = BoundednessCheck(validation.data, linear.whole, alone)
         n_held = max(validation.n_independent(linear.by_fold[0]) / N_FOLDS, _FEWEST_INDEPENDENT)
         margin = _TIE + _LUCK / np.sqrt(n_held)
         pools = self._evolve(linear, check, n_candidates, margin)
