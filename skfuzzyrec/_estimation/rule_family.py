@@ -137,12 +137,15 @@ class RuleFamily:
 
     def describe(self, trained: Start, losses: list[float], samples: Samples) -> dict[str, Any]:
         """Return the fitted attributes of a rule base that came from `proposer`."""
+        links = self._links(samples)
+        if len(trained.net.frame.y_scale) > samples.Y.shape[1]:  # no column measures a hidden state
+            links = links._replace(targets=links.targets[:0])
         return {
             "support_": trained.note,
             "centers_": trained.net.centers(),
             "n_iter_": len(losses),
             "_shares_": trained.net.mean_shares(samples.X),
-            "_links_": self._links(samples),
+            "_links_": links,
         }
 
     def _converge(self, objective: Objective, progress: Progress) -> tuple[Point, int]:
