@@ -65,19 +65,19 @@ def test_round_trips_are_exact(regressor, path):
     scaler=st.sampled_from([None, StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler]),
     wrapping=st.sampled_from(["bare", "embedded", "dynamic", "dynamic, in a pipeline"]),
     horizon=st.sampled_from([1, 3, None, "auto"]),
-    output_lags=st.sampled_from([2, "auto"]),
+    structure=st.sampled_from([{}, {"output_lags": 2}, {"output_lags": 2, "n_states": 2}]),
     outputs=st.sampled_from(["p", ["p", "q"]]),
     form=st.sampled_from([np.asarray, pd.DataFrame]),
 )
 def test_whatever_is_saved_is_loaded(
-    kind, scaler, wrapping, horizon, output_lags, outputs, form, tmp_path_factory
+    kind, scaler, wrapping, horizon, structure, outputs, form, tmp_path_factory
 ):
     record, path = mixer(200), tmp_path_factory.mktemp("models") / "plant.skfr"
     train, test, y = form(record[:150]), form(record[150:]), record[outputs][:150]
     steps = [*([scaler()] if scaler else []), kind(random_state=0)]
     if wrapping.startswith("dynamic"):
         inner = steps[0] if len(steps) == 1 and wrapping == "dynamic" else make_pipeline(*steps)
-        model = NARXRegressor(inner, horizon=horizon, output_lags=output_lags, n_candidates=1)
+        model = NARXRegressor(inner, horizon=horizon, n_candidates=1, **structure)
     else:
         model = make_pipeline(*([NARXEmbedding()] if wrapping == "embedded" else []), *steps)
     save(model.fit(train, y), path)
@@ -88,6 +88,15 @@ def test_whatever_is_saved_is_loaded(
     first = path.read_bytes()
     save(twin, path)
     assert path.read_bytes() == first
+
+
+@pytest.mark.parametrize("name", ["rules", "mlp", "noise"])
+def test_version_2_files_give_what_they_gave(name):
+    record = pd.read_csv(FIXTURES / "version2.csv")
+    plant, X = load(FIXTURES / f"version2_{name}.skfr"), record[["u", "y"]]
+    assert_allclose(plant.predict(X), record[f"{name} predict"], atol=1e-8)
+    assert_allclose(plant.simulate(X), record[f"{name} simulate"], atol=1e-8)
+    assert_allclose(plant.forecast(X[["u"]]), record[f"{name} forecast"], atol=1e-8)
 
 
 def test_an_online_filter_goes_on_after_loading(path):
