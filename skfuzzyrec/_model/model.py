@@ -53,6 +53,11 @@ class Model(NamedTuple):
         lags, inputs = self.schema.lags, self.schema.used_inputs
         return Lags.of({s: range(1, max(lags.of_signal(s)) + 1) for s in inputs})
 
+    @property
+    def n_state(self) -> int:
+        """The length of x."""
+        return sum(member.predictor.n_state for member in self.members) + len(self.delay_line.lag)
+
     def read(self, X: Any, role: str = "X") -> tuple[Table, Record, Runs]:
         """Read a record, after the end of any experiment in training that it continues."""
         table = X if isinstance(X, Table) else Table(X, role)
