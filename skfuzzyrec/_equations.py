@@ -35,7 +35,7 @@ def _member_step(
     predictor: Predictor, state: list, lagged: list, measured: Expression | None
 ) -> tuple[list, Expression]:
     wiring, disturbance, n_outputs = predictor.wiring, predictor.disturbance, predictor.n_outputs
-    features = [*lagged, *[None] * predictor.n_hidden]
+    features: list = [*lagged, *[None] * predictor.n_hidden]
     for feature, slot in zip(wiring.features, wiring.slots, strict=True):
         features[feature] = state[slot]
     channels = _elements(_network(predictor.net, ca.vertcat(ca.SX(0, 1), *features)))
