@@ -1,4 +1,4 @@
-"""Jacobians, steady states and linear models, for controller design."""
+"""Steady states, responses, linear models and rollouts, for controller design."""
 
 from typing import Any, NamedTuple
 
@@ -12,11 +12,26 @@ from ._model.forecasting import last_history
 from ._model.linearization import linearized
 from ._model.median import median, middle
 from ._model.model import Model
+from ._model.prediction import run_free
 from ._records.categories import coded_labels, indicators
 from ._records.schema import Schema
+from ._rollouts import Rollouts
 from ._view import view_of
 
-__all__ = ["SteadyState", "initial_state", "jacobian", "linearize", "steady_state"]
+__all__ = [
+    "FrequencyResponse",
+    "Rollouts",
+    "SteadyState",
+    "StepResponse",
+    "frequency_response",
+    "initial_state",
+    "jacobian",
+    "linearize",
+    "steady_state",
+    "step_response",
+]
+
+_N_FREQUENCIES, _LOWEST = 200, 1e-4  # by default: four decades up to the Nyquist frequency
 
 
 class SteadyState(NamedTuple):
@@ -35,6 +50,38 @@ class SteadyState(NamedTuple):
     """Of shape (n_points, n_outputs); NaN where no equilibrium was found."""
     stable: np.ndarray
     """Whether the model returns to each equilibrium after a small disturbance."""
+
+
+class StepResponse(NamedTuple):
+    """How the outputs move after a step in each input.
+
+    Examples
+    --------
+    >>> from skfuzzyrec.control import StepResponse
+    >>> StepResponse._fields
+    ('time', 'change')
+    """
+
+    time: Floats
+    """Since the step, in the record's unit; in seconds for dates."""
+    change: Floats
+    """From the steady state, of shape (n_steps, n_outputs, n_inputs)."""
+
+
+class FrequencyResponse(NamedTuple):
+    """The response to small sinusoids.
+
+    Examples
+    --------
+    >>> from skfuzzyrec.control import FrequencyResponse
+    >>> FrequencyResponse._fields
+    ('omega', 'response')
+    """
+
+    omega: Floats
+    """In radians per unit of the record's time; per second for dates."""
+    response: np.ndarray
+    """Complex, of shape (n_frequencies, n_outputs, n_inputs)."""
 
 
 def jacobian(model: Any, X: ArrayLike) -> Floats:
@@ -193,6 +240,100 @@ def linearize(
             "operating point's outputs too."
         )
     return signal.StateSpace(*linearized(dynamic, u[0], rests), dt=schema.clock.period)
+
+
+def step_response(
+    model: Any,
+    inputs: ArrayLike | dict[Any, Any],
+    size: ArrayLike | dict[Any, Any],
+    n_steps: int = 100,
+) -> StepResponse:
+    """Return the nonlinear model's response to a step in each input in turn, from rest.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `NARXRegressor`, or a Pipeline with an embedding.
+    inputs : float, array-like of shape (n_inputs,) or dict
+        The inputs before the step.
+    size : float, array-like of shape (n_inputs,) or dict
+        Each input's step, in its own units.
+    n_steps : int, default=100
+        The number of samples, from that of the step on.
+
+    Returns
+    -------
+    StepResponse
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.signal import lfilter
+    >>> from skfuzzyrec import NARXRegressor
+    >>> from skfuzzyrec.control import step_response
+    >>> u = np.random.default_rng(0).normal(size=100)
+    >>> y = lfilter([0, 1], [1, -0.5], u)
+    >>> plant = NARXRegressor().fit(np.c_[u, y], y)
+    >>> step_response(plant, 0.0, size=2.0, n_steps=4).change.ravel().round(6) + 0
+    array([0. , 2. , 3. , 3.5])
+    """
+    dynamic = view_of(model).dynamic()
+    schema = dynamic.schema
+    u, sizes = (_levels(schema, own, schema.inputs, "inputs") for own in (inputs, size))
+    if len(u) != 1 or len(sizes) != 1 or not u.size or n_steps < 1:
+        raise ValueError("A step response takes one operating point, inputs and some steps.")
+    rest = dynamic.at_rest(u[0])
+
+    def run(held: Floats) -> Floats:
+        future = schema.signals(np.tile(held, (n_steps, 1)), np.full(len(schema.outputs), np.nan))
+        record = dynamic.record_of(rest, future)
+        return record.own(run_free(dynamic, record, record.firsts, plant_only=True))
+
+    change = np.stack([run(held) for held in u + np.diag(sizes[0])], axis=2) - run(u[0])[..., None]
+    return StepResponse(schema.clock.period * np.arange(n_steps), change)
+
+
+def frequency_response(
+    model: Any,
+    inputs: ArrayLike | dict[Any, Any] = (),
+    outputs: ArrayLike | dict[Any, Any] | None = None,
+    omega: ArrayLike | None = None,
+) -> FrequencyResponse:
+    """Return the frequency response of the linear model at an operating point.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `NARXRegressor`, or a Pipeline with an embedding.
+    inputs, outputs : float, array-like or dict
+        The operating point, as for `linearize`.
+    omega : array-like of shape (n_frequencies,), default=None
+        Angular frequencies; four decades up to the Nyquist frequency if None.
+
+    Returns
+    -------
+    FrequencyResponse
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.signal import lfilter
+    >>> from skfuzzyrec import NARXRegressor
+    >>> from skfuzzyrec.control import frequency_response
+    >>> u = np.random.default_rng(0).normal(size=100)
+    >>> y = lfilter([0, 1], [1, -0.5], u)
+    >>> plant = NARXRegressor().fit(np.c_[u, y], y)
+    >>> abs(frequency_response(plant, 0.0, omega=[0, np.pi]).response).ravel().round(3)
+    array([2.   , 0.667])
+    """
+    system = linearize(model, inputs, outputs)
+    if omega is None:
+        omega = np.pi / system.dt * np.geomspace(_LOWEST, 1, _N_FREQUENCIES)
+    omega, unit = np.ravel(omega).astype(np.float64), np.eye(len(system.A))
+    states = [
+        np.linalg.solve(z * unit - system.A, system.B) for z in np.exp(1j * omega * system.dt)
+    ]
+    return FrequencyResponse(omega, system.C @ np.array(states) + system.D)
 
 
 def _equilibria(model: Model, inputs: Floats) -> list[Floats]:
