@@ -25,7 +25,7 @@ def run(page: Path) -> list[str]:
 
 
 if __name__ == "__main__":
-    for name in "tutorial", "using":
+    for name in "tutorial", "using", "control":
         for i, text in enumerate(filter(None, run(DOCS / f"{name}.md")), 1):
             (DOCS / "results" / f"{name}-{i}.txt").write_text(text, encoding="utf-8")
         for i in plt.get_fignums():
