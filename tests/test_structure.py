@@ -65,8 +65,9 @@ def test_a_limit_on_the_dead_time_never_binds_silently(monkeypatch):
         chosen(X.assign(y=lagging(delayed(X.u.to_numpy(), 400), 3)))
 
 
-def test_two_large_events_do_not_make_a_dead_time():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(3))
+def test_two_large_events_do_not_make_a_dead_time(seed):
+    rng = np.random.default_rng(seed)
     u, v, e = rng.normal(size=(3, 1500))
     v[300:305] += 30
     e[900:905] += 8

@@ -145,14 +145,17 @@ class Scan:
         """
         if gain > _DOMINANT * sum(len(target.rows) for target in self._targets):
             return True
-        gains = np.zeros(_BLOCKS)
+        gains = np.zeros((2, _BLOCKS))
         for target, fit in zip(self._targets, self._fits, strict=True):
-            X, residual = self._bank(s)[target.rows - delay], fit.residual
-            X = X - fit.basis @ (fit.basis.T @ X)
+            bank, residual = self._bank(s)[target.rows - delay], fit.residual
+            X = bank - fit.basis @ (fit.basis.T @ bank)
             for b, held in enumerate(np.array_split(np.arange(len(X)), _BLOCKS)):
                 coefs = np.linalg.lstsq(np.delete(X, held, 0), np.delete(residual, held))[0]
-                gains[b] += np.sum(residual[held] ** 2 - (residual[held] - X[held] @ coefs) ** 2)
-        return bool(np.count_nonzero(gains > 0) >= _BLOCKS - 1)
+                left, own = residual[held] - X[held] @ coefs, bank[held] @ coefs
+                # Absorbing an event also mends the other weights, so the term must help by itself.
+                gains[0, b] += residual[held] @ residual[held] - left @ left
+                gains[1, b] += np.var(left + own) - np.var(left)
+        return bool(np.count_nonzero((gains > 0).all(axis=0)) >= _BLOCKS - 1)
 
     def _gains(self, s: int, chosen: dict[int, DeadTime]) -> Floats:
         """Return the likelihood-ratio statistic of adding an input, at each dead time."""
