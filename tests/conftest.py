@@ -1,13 +1,20 @@
 import matplotlib
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 from sklearn.pipeline import make_pipeline
 
 from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXEmbedding, SVRNeuroFuzzyRegressor
 from skfuzzyrec.datasets import make_chan
 
 matplotlib.use("agg")
-settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.register_profile(
+    "quick",
+    max_examples=25,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],  # a first draw may have to compile
+)
 settings.load_profile("quick")
 
 
