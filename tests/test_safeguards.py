@@ -10,8 +10,10 @@ from scipy.signal import lfilter
 
 from skfuzzyrec import NARXRegressor, SVRNeuroFuzzyRegressor
 from skfuzzyrec._estimation import identification
+from skfuzzyrec._estimation.search import baselines
 from skfuzzyrec._estimation.search.boundedness import BoundednessCheck
 from skfuzzyrec._estimation.search.data import EstimationData
+from skfuzzyrec._estimation.search.search import _without_strays
 from skfuzzyrec._estimation.search.training import Trainer
 from skfuzzyrec._records.lags import Lags
 from skfuzzyrec._records.record import Record
@@ -36,21 +38,36 @@ def test_the_search_refuses_a_runaway_however_well_it_scores(regressor, monkeypa
     assert rmse(plant.simulate(test), test.level) < 0.3 * test.level.std()
 
 
-def test_a_free_run_may_not_stray_under_stress_while_it_stays_in_range():
+def test_a_network_that_strays_in_range_is_told_from_the_others():
     signals = np.random.default_rng(0).normal(size=(300, 2))
     lags = Lags.of({0: [1], 1: [1]})
     data = EstimationData.of(Record.of_run(signals), lags, np.array([0]), np.ones(300))
 
-    def model(on_record, under_stress):
+    def model(under_stress):
         def simulate(segments):
-            return np.where(segments.rows < len(data.Y), on_record, under_stress)[:, None]
+            return np.where(segments.rows < len(data.Y), 0, under_stress)[:, None]
 
         return SimpleNamespace(places=np.arange(2), initial=None, simulate=simulate)
 
-    free, stepwise = (BoundednessCheck(data, model(0.0, 0.0), own) for own in (True, False))
-    assert free.admits(model(0.1, 0.5)) and free.admits(model(1.0, 2.0))
-    assert stepwise.admits(model(0.1, 2.0)) and not free.admits(model(0.1, 2.0))
-    assert not stepwise.admits(model(0.1, 50.0))
+    check, pool = BoundednessCheck(data, model(0.0)), [*map(model, [0, 2.0, 2.1, 2.2, 5.0, 1.9])]
+    assert all(map(check.admits, pool)) and not check.admits(model(50.0))
+    assert _without_strays([pool], check) == [[pool[i] for i in (1, 2, 3, 5)]]
+
+
+def test_a_linear_model_that_leaves_its_folds_is_not_kept(monkeypatch):
+    retrained = baselines.retrained
+
+    def drifted(linear, validation):
+        whole = retrained(linear, validation)
+        net = whole.predictor.net._replace(theta=0.8 * whole.predictor.net.theta)
+        return whole._replace(predictor=whole.predictor._replace(net=net))
+
+    monkeypatch.setattr(baselines, "retrained", drifted)
+    u, e = np.random.default_rng(0).normal(size=(2, 500))
+    y = lfilter([0, 1], [1, -0.8], u)
+    X = pd.DataFrame({"u": u, "y": y + 0.1 * e})
+    plant = narx(horizon=None, n_candidates=4, random_state=0).fit(X, X.y)
+    assert rmse(plant.simulate(X), y) < 0.04
 
 
 def test_a_one_step_fit_that_runs_away_gets_a_stronger_penalty(monkeypatch):

@@ -78,6 +78,17 @@ def best_baseline(
     return winner if distance(winner) < best + np.log(_ODD) else min(rivals, key=distance)
 
 
+def typical(linear: Baseline, validation: Validation) -> Candidate:
+    """Return the model of all the rows, unless that has left its folds' models to fit a drift."""
+    if len(linear.by_fold) < 3 or validation.corrected:
+        return linear.whole
+    fits = [linear.whole, *linear.by_fold]
+    median = Median(fits, validation, np.random.RandomState(0))
+    distances = [median.error(median.predict(fit)) for fit in fits]
+    is_odd = distances[0] > np.mean([c.held_out for c in linear.by_fold]) + np.log(_ODD)
+    return fits[int(np.argmin(distances)) if is_odd else 0]
+
+
 def retrained(linear: Candidate, validation: Validation, moved: bool = False) -> Candidate:
     """Return a linear model trained on every row; `moved` if those are not its own data."""
     criterion = training_criterion(linear, validation, np.zeros(len(validation.data.Y), dtype=bool))

@@ -2,16 +2,14 @@
 
 import numpy as np
 
-from ..._jit import Floats
+from ..._jit import Bools, Floats
 from .candidates import Candidate, tamed
 from .data import EstimationData
 
 _STRESS_ROWS = 4000  # ten runs: enough to meet a rare way out
 _MARGIN = 2.0  # times the measured range, or the linear model's reach
 EXAGGERATION = 2.0  # every other stress starts this many times as far from the mean as the record
-# A model strays if the stress takes it this many times as far from the linear model as the
-# record does, and also further than this many of the output's standard deviations.
-_STRAYING, _LEEWAY = 3.0, 1.0
+_LEEWAY = 0.5  # of an output's deviation: sound candidates differ by less under stress
 
 
 class Stress:
@@ -46,26 +44,27 @@ class BoundednessCheck:
     """Admits the candidates that stay near the measured range under stress.
 
     An integrator may wander as far as the `linear` model does. If that diverges, the plant
-    is unstable, and all are admitted. A network that is to run free `alone`, with no others
-    to outvote it, must not stray from the linear model much further than it does on the
-    record: training can steer it along one long run, and no other.
+    is unstable, and all are admitted.
     """
 
-    def __init__(self, data: EstimationData, linear: Candidate, alone: bool = False) -> None:
+    def __init__(self, data: EstimationData, linear: Candidate) -> None:
         self._stress = Stress(data, np.random.RandomState(0), EXAGGERATION)
-        self._center, self._n_rows = data.Y.mean(axis=0), len(data.Y)
-        self._linear = self._stress.simulate(linear) - self._center
-        self._reach = _MARGIN * np.maximum(np.ptp(data.Y, axis=0), np.abs(self._linear).max(axis=0))
-        swing = np.maximum(data.Y.std(axis=0), _rms(self._linear[self._n_rows :]))
-        self._leeway = _LEEWAY * swing if alone else np.inf
+        self._center, self._spread = data.Y.mean(axis=0), data.Y.std(axis=0) + 1e-300
+        self._limit = _MARGIN * np.maximum(np.ptp(data.Y, axis=0), self._reach(linear))
 
     def admits(self, candidate: Candidate) -> bool:
         """Tell whether a candidate passes."""
-        simulated = self._stress.simulate(candidate) - self._center
-        usual, stressed = map(_rms, np.split(simulated - self._linear, [self._n_rows]))
-        strays = stressed > np.maximum(_STRAYING * usual, self._leeway)
-        return bool(np.all(np.abs(simulated) <= self._reach) and not strays.any())
+        return bool(np.all(self._reach(candidate) <= self._limit))
 
+    def strays(self, candidates: list[Candidate]) -> Bools:
+        """Tell which are far from the others under stress.
 
-def _rms(values: Floats) -> Floats:
-    return np.sqrt((values**2).sum(axis=0) / max(len(values), 1))
+        Training can steer a network along the record's one long run, and no other.
+        """
+        runs = np.array([self._stress.simulate(candidate) for candidate in candidates])
+        squares = ((runs - np.median(runs, axis=0)) / self._spread) ** 2
+        distances = np.sqrt(squares.mean(axis=1).max(axis=1))
+        return distances > max(_LEEWAY, np.median(distances))
+
+    def _reach(self, candidate: Candidate) -> Floats:
+        return np.abs(self._stress.simulate(candidate) - self._center).max(axis=0)

@@ -8,7 +8,7 @@ distilled, unless the record is long enough for one network to be trained on and
 import numpy as np
 
 from ..._jit import Bools
-from .baselines import Baseline, best_baseline, retrained
+from .baselines import Baseline, best_baseline, retrained, typical
 from .boundedness import BoundednessCheck
 from .candidates import Candidate, Recipe
 from .committee import distil
@@ -59,8 +59,7 @@ class Search:
         validation, quick = self.validation, (n_candidates or N_FOLDS) < N_FOLDS
         folds = validation.folds[: 1 if quick else N_FOLDS]
         linear = best_baseline(self.menu.baselines(), folds, self._train, validation)
-        alone = most_networks == 1 and validation.horizon is None and not validation.corrected
-        check = BoundednessCheck(validation.data, linear.whole, alone)
+        check = BoundednessCheck(validation.data, linear.whole)
         n_held = max(validation.n_independent(linear.by_fold[0]) / N_FOLDS, _FEWEST_INDEPENDENT)
         margin = _TIE + _LUCK / np.sqrt(n_held)
         pools = self._evolve(linear, check, n_candidates, margin)
@@ -70,7 +69,11 @@ class Search:
             else validation
         )
         if not _gain(pools, linear) > margin:
-            return [retrained(linear.whole, whole, moved=True) if self.is_long else linear.whole]
+            if self.is_long:
+                return [retrained(linear.whole, whole, moved=True)]
+            return [typical(linear, validation)]
+        if most_networks == 1 and not (self.is_long or validation.horizon or validation.corrected):
+            pools = _without_strays(pools, check)  # there will be no others to outvote one
         best = _committee(pools)
         if self.is_long or quick or validation.corrected:
             budget = 0 if n_candidates else max(self.budget - self.spent, 0)  # a count is for speed
@@ -137,6 +140,13 @@ def _parent(pools: Pools, linear: Baseline, rng: np.random.RandomState) -> Recip
     ranked = [recipe for _, recipe in sorted(losses, key=lambda pair: pair[0])]
     rank = min(rng.geometric(_GREED), len(ranked)) - 1
     return None if rng.uniform() < _EXPLORATION else ranked[rank]
+
+
+def _without_strays(pools: Pools, check: BoundednessCheck) -> Pools:
+    """Return the pools' nonlinear candidates that agree with the others under stress."""
+    strays = iter(check.strays([candidate for pool in pools for candidate in pool[1:]]))
+    kept = ([candidate for candidate in pool[1:] if not next(strays)] for pool in pools)
+    return [pool for pool in kept if pool]
 
 
 def _committee(pools: Pools) -> list[Candidate]:
