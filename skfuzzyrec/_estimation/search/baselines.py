@@ -79,8 +79,11 @@ def best_baseline(
 
 
 def typical(linear: Baseline, validation: Validation) -> Candidate:
-    """Return the model of all the rows, unless that has left its folds' models to fit a drift."""
-    if len(linear.by_fold) < 3 or validation.corrected:
+    """Return the model of all the rows, unless that has left its folds' models to fit a drift.
+
+    An ARX model does so with its spare lags. A state-space model's order was chosen to have none.
+    """
+    if len(linear.by_fold) < 3 or validation.corrected or linear.whole.initial:
         return linear.whole
     fits = [linear.whole, *linear.by_fold]
     median = Median(fits, validation, np.random.RandomState(0))
