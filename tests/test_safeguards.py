@@ -51,7 +51,7 @@ def test_a_network_that_strays_in_range_is_told_from_the_others():
 
     check, pool = BoundednessCheck(data, model(0.0)), [*map(model, [0, 2.0, 2.1, 2.2, 5.0, 1.9])]
     assert all(map(check.admits, pool)) and not check.admits(model(50.0))
-    assert _without_strays([pool], check) == [[pool[i] for i in (1, 2, 3, 5)]]
+    assert _without_strays([pool], check) == [[pool[i] for i in (0, 1, 2, 3, 5)]]
 
 
 def test_a_linear_model_that_leaves_its_folds_is_not_kept(monkeypatch):

@@ -143,10 +143,9 @@ def _parent(pools: Pools, linear: Baseline, rng: np.random.RandomState) -> Recip
 
 
 def _without_strays(pools: Pools, check: BoundednessCheck) -> Pools:
-    """Return the pools' nonlinear candidates that agree with the others under stress."""
+    """Return the pools without the nonlinear candidates that leave the others under stress."""
     strays = iter(check.strays([candidate for pool in pools for candidate in pool[1:]]))
-    kept = ([candidate for candidate in pool[1:] if not next(strays)] for pool in pools)
-    return [pool for pool in kept if pool]
+    return [[linear, *(c for c in others if not next(strays))] for linear, *others in pools]
 
 
 def _committee(pools: Pools) -> list[Candidate]:
