@@ -290,7 +290,7 @@ def step_response(
         return record.own(run_free(dynamic, record, record.firsts, plant_only=True))
 
     change = np.stack([run(held) for held in u + np.diag(sizes[0])], axis=2) - run(u[0])[..., None]
-    return StepResponse(schema.clock.period * np.arange(n_steps), change)
+    return StepResponse(np.arange(n_steps, dtype=np.float64) * schema.clock.period, change)
 
 
 def frequency_response(

@@ -152,9 +152,9 @@ class Objective:
         with np.errstate(all="ignore"):  # a trial step may diverge
             variance = weighted_sum(self.weight, (self.target - predicted) ** 2) / self.counts
         variance += self.floor + (_ROUNDING * self.net.frame.y_scale[: len(variance)]) ** 2
-        loss = self.counts @ np.log(variance) + self.penalty @ offsets**2
+        loss = float(self.counts @ np.log(variance) + self.penalty @ offsets**2)
         if initial:
-            loss += np.sum(initial.offsets**2)
+            loss += float(np.sum(initial.offsets**2))
         return Point(
             offsets, predictor, initial, predicted, variance, loss if loss < np.inf else np.inf
         )

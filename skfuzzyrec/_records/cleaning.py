@@ -102,7 +102,7 @@ def _input_faults(U: Floats, Y: Floats, starts: Ints, suspects: Bools) -> Bools:
             distance = np.abs(distances[rows, j]).min()
             excess = np.where(rows, U[:, j] - calm[:, j], 0)
             effects = [
-                effect_of(excess, j, calm, y, leap * rows)
+                effect_of(excess, int(j), calm, y, leap * rows)
                 for y, leap in zip(sound.T, leaps.T, strict=True)
             ]
             one_fill_value = (suspects[rows] & (Y[rows] == U[rows, j, None])).any()
