@@ -148,7 +148,8 @@ def find_runs(table: Table, group: int | None, time: int | str | None, known: Cl
     def mark(row: int) -> tuple[str, float]:
         return repr([[label] for label in labels_at(row)]), np.asarray(ticks[row]).item() * unit
 
-    step = float(np.quantile(gaps[within], 0.5, method="lower")) if within.any() else np.nan
+    middle = (np.count_nonzero(within) - 1) // 2
+    step = float(np.partition(gaps[within], middle)[middle]) if middle >= 0 else np.nan
     clock = Clock(kind, step, False, mark(rows[0]), mark(rows[-1]), False, None)
     if kind == "period":
         last = source.array[rows[-1]]
@@ -177,7 +178,7 @@ def find_runs(table: Table, group: int | None, time: int | str | None, known: Cl
         first, last = int(rows[groups[index]]), int(rows[stops[index] - 1])
         return _ending_at(clock._replace(first=mark(first), last=mark(last)), source, last)
 
-    starts = np.union1d(groups, holes)
+    starts = np.union1d(groups, holes) if len(holes) else groups
     return Runs(
         order, starts, len(holes), clock, groups, clock_of, lambda i: labels_at(rows[groups[i]])
     )

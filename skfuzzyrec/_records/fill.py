@@ -44,8 +44,11 @@ class Moments(NamedTuple):
 
 def incomplete_rows(X: Floats) -> np.ndarray:
     """Return the positions of the rows that hold a NaN."""
-    rows = np.flatnonzero(np.isnan(X)) // max(X.shape[1], 1)
-    return rows[np.diff(rows, prepend=-1) > 0] if len(rows) else rows
+    places = np.isnan(X).ravel().nonzero()[0]
+    if not len(places):
+        return places
+    rows = places // X.shape[1]
+    return rows[np.append(True, rows[1:] > rows[:-1])]
 
 
 def drop_incomplete(X: Floats) -> Floats:
@@ -76,3 +79,9 @@ def moments(X: Floats, weight: Floats | None = None) -> Moments:
         covariance += centered.T @ centered
     varies = covariance.diagonal() > (1e-14 * mean) ** 2
     return Moments(mean, covariance * np.outer(varies, varies))
+
+
+def writable_rows(X: Floats) -> Floats:
+    """Return X as the one kind of array that compiled code is built for."""
+    X = np.ascontiguousarray(X, np.float64)
+    return X if X.flags.writeable else X.copy()

@@ -9,6 +9,9 @@ import numpy as np
 from sklearn.utils import check_array
 
 from .._jit import Bools, Floats
+from .fill import writable_rows
+
+_SMALL = 2000  # values: converting so few takes no longer than asking pandas for their types
 
 
 class Table:
@@ -18,8 +21,9 @@ class Table:
         self.role, self.has_gaps = role, False
         self.index: Any = None
         self.library: str | None = None
-        _check_container(X, role)
-        X = unmasked(X)
+        if not _is_plain(X):
+            _check_container(X, role)
+            X = unmasked(X)
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.size and X.dtype.kind == "f":
             self.data: Any = np.asarray(X)
         elif nw.dependencies.is_pandas_dataframe(X):
@@ -59,15 +63,16 @@ class Table:
 
     def floats(self, positions: Sequence[int] | None = None) -> Floats:
         """Return columns as a C-ordered float64 matrix, which callers must not write to."""
-        return np.require(self.signals(positions), requirements=["C", "W"])
+        return writable_rows(self.signals(positions))
 
     def signals(self, positions: Sequence[int] | None = None) -> Floats:
         """Do `floats`, in whichever memory order saves a copy."""
         wanted = range(self.n_columns) if positions is None else positions
-        plain = self.library == "pandas" and all(kind == np.float64 for kind in self.data.dtypes)
-        if plain or (self.library is None and self.data.dtype.kind in "biuf"):
-            values = self.data.to_numpy() if plain else self.data.astype(np.float64, copy=False)
-            values = values if list(wanted) == list(range(self.n_columns)) else values[:, wanted]
+        whole = self._as_array()
+        if whole is not None and whole.dtype.kind in "biuf":
+            values = whole.astype(np.float64, copy=False)
+            if positions is not None and list(wanted) != list(range(self.n_columns)):
+                values = values[:, wanted]
         else:
             values = np.column_stack([self._numbers(j) for j in wanted])
         self.has_gaps = not np.isfinite(values).all()
@@ -78,6 +83,14 @@ class Table:
                 f"{row}. Mark a missing sample with NaN."
             )
         return values
+
+    def _as_array(self) -> np.ndarray | None:
+        """Return the whole table as an array, if that is cheap."""
+        if self.library != "pandas":
+            return None if self.library else self.data
+        is_small = self.n_rows * self.n_columns <= _SMALL
+        is_cheap = is_small or all(kind == np.float64 for kind in self.data.dtypes)
+        return self.data.to_numpy() if is_cheap else None
 
     def _numbers(self, position: int) -> Floats:
         column = self.column(position)
@@ -116,6 +129,11 @@ def is_missing(values: np.ndarray) -> Bools:
     """Mark None and NaN, and pandas' own missing values if pandas is in use."""
     pandas = nw.dependencies.get_pandas()
     return pandas.isna(values) if pandas else np.array([v is None or v != v for v in values])
+
+
+def _is_plain(X: Any) -> bool:
+    """Tell whether this is an array of floats that needs no closer look."""
+    return type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim <= 2
 
 
 def _check_container(X: Any, role: str) -> None:
@@ -157,8 +175,9 @@ def read_target(
     _check_index(y, table, "y")
     if isinstance(y, str):
         raise ValueError(f"y must hold the output's values, as X[{y!r}] does, and not its name.")
-    _check_container(y, "y")
-    y = unmasked(y)
+    if not _is_plain(y):
+        _check_container(y, "y")
+        y = unmasked(y)
     flat, labels = (np.ndim(y) if hasattr(y, "shape") else np.asarray(y).ndim) == 1, None
     if flat and hasattr(y, "to_frame"):
         labels, y = (None if y.name in (None, "") else [y.name]), y.to_frame("y")
