@@ -7,7 +7,7 @@ autoregression predicts the residual's distance from that level.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
+import scipy
 
 from .._jit import Floats, Ints
 from .._model.predictor import Disturbance
@@ -58,7 +58,7 @@ def _fit_output(v: Floats, starts: Ints) -> _Fit:
 
 def _fit_rate(v: Floats, starts: Ints, rate: float, recent: list[int], seasons: list[int]) -> _Fit:
     known, distance = ~np.isnan(v), v.copy()
-    distance[known] = lfilter([1, -1], [1, rate - 1], v[known])
+    distance[known] = scipy.signal.lfilter([1, -1], [1, rate - 1], v[known])
     while len(recent):  # missing samples may leave too few rows for the longer lags
         lags = np.array([*seasons, *recent])
         X = Lags.of({0: lags.tolist()}).table(distance[:, None], starts)
@@ -70,8 +70,10 @@ def _fit_rate(v: Floats, starts: Ints, rate: float, recent: list[int], seasons: 
         return _Fit(float(np.log(np.mean(distance[known] ** 2) + 1e-300)), rate, np.zeros(0))
     coefs, errors = _autoregression(X[rows], distance[rows], lags, len(seasons))
     impulse = np.eye(1, max(_HORIZONS))[0]
-    response = lfilter([1, rate - 1], np.convolve([1, -1], np.append(1, -coefs)), impulse)
-    variances = [np.mean(lfilter(response[:k], 1, errors) ** 2) for k in _HORIZONS]
+    response = scipy.signal.lfilter(
+        [1, rate - 1], np.convolve([1, -1], np.append(1, -coefs)), impulse
+    )
+    variances = [np.mean(scipy.signal.lfilter(response[:k], 1, errors) ** 2) for k in _HORIZONS]
     return _Fit(float(np.log(np.add(variances, 1e-300)).mean()), rate, coefs)
 
 
@@ -85,7 +87,9 @@ def _autoregression(X: Floats, y: Floats, lags: Ints, fewest: int) -> tuple[Floa
     for k in [*(fewest + np.argsort(criterion[fewest:])), 0]:
         own = np.linalg.solve(factor[:k, :k].T, np.linalg.solve(factor[:k, :k], right[:k]))
         coefs = np.bincount(lags[:k] - 1, own)
-        response = lfilter([1], np.append(1, -coefs), np.eye(1, 2000 + 20 * len(coefs))[0])
+        response = scipy.signal.lfilter(
+            [1], np.append(1, -coefs), np.eye(1, 2000 + 20 * len(coefs))[0]
+        )
         if (
             np.abs(response[len(response) // 2 :]).max()
             < np.abs(response[: len(response) // 2]).max()

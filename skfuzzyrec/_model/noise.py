@@ -1,5 +1,6 @@
 """The recurrent noise network (19), (21), (22): g of each output's own past errors."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ class Noise(NamedTuple):
         return out if max(j, k) >= 0 else out - self.origin
 
 
+@cache
 def silence(n_outputs: int) -> Noise:
     """Return the noise network that adds nothing."""
     return Noise(0, 1, 2, np.ones(n_outputs), np.zeros((n_outputs, 0)), np.zeros(0))

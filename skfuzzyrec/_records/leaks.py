@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.signal import correlate
+import scipy  # it loads `signal`, which is slow to import, on first use
 
 from .._jit import Floats
 from .roles import affine_map, varies
@@ -62,7 +62,9 @@ def is_lagged_copy(signal: Floats, output: Floats) -> bool:
     u, y = signal[:_MAX_ROWS], output[:_MAX_ROWS]
     if len(y) < 2 * _FEWEST_ROWS:
         return False
-    match = np.abs(correlate(*(np.nan_to_num(np.diff(v)) for v in (u, y)), method="fft"))
+    match = np.abs(
+        scipy.signal.correlate(*(np.nan_to_num(np.diff(v)) for v in (u, y)), method="fft")
+    )
     middle, most = len(match) // 2, len(y) // 2
     lag, lead = (1 + int(side[1:most].argmax()) for side in (match[middle:], match[middle::-1]))
     return is_copy(u[lag:], y[:-lag]) and not (is_copy(u, y) or is_copy(u[:-lead], y[lead:]))

@@ -8,7 +8,8 @@ every dead time at once.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, signal, stats
+import scipy
+from scipy import fft, stats
 
 from ..._jit import Floats, Ints
 from ..._records.record import Record
@@ -244,7 +245,7 @@ class Scan:
         pole = np.exp(-1 / time_constant) if time_constant else 0.0
         runs = np.split(u, self._starts[1:])
         return np.concatenate(
-            [signal.lfilter([0, 1 - pole], [1, -pole], r - r[0]) + r[0] for r in runs]
+            [scipy.signal.lfilter([0, 1 - pole], [1, -pole], r - r[0]) + r[0] for r in runs]
         )
 
 
