@@ -90,3 +90,40 @@ def plain_run(step, record, output, lags, start, stop):
     for k in range(start, stop):
         record[k, output] = step(np.array([[record[k - lag, j] for j, lag in lags]]))[0]
     return record[:, output]
+
+
+def two_tanks(n=1500, seed=0, noise=0.01, gain=1.0):
+    """One tank drains into another. Returns the record and the level without noise."""
+    rng = np.random.default_rng(seed)
+    pump = np.repeat(rng.uniform(0.3, 1.5, n), rng.integers(10, 60, n))[:n]
+    level, upper, flow = np.full(n, 0.8), 0.8, gain * pump
+    for k in range(n - 1):
+        level[k + 1] = level[k] + 0.15 * (np.sqrt(upper) - np.sqrt(level[k]))
+        upper += 0.2 * (flow[k] - np.sqrt(upper))
+    return pd.DataFrame({"pump": pump, "level": level + noise * rng.normal(size=n)}), level
+
+
+def valves(n, seed, noise=0.25):
+    """A main valve, and a weak one that moves with it unless the record is long."""
+    rng = np.random.default_rng(seed)
+    main, trim = (rng.uniform(0, 1, n).repeat(12)[:n] for _ in range(2))
+    trim = trim if n > 500 else 0.97 * main + 0.03 * trim
+    clean = lagging(delayed(2 * np.sqrt(main + 0.2) + 0.2 * trim, 1), 4)
+    return pd.DataFrame({"main": main, "trim": trim, "y": clean + rng.normal(0, noise, n)}), clean
+
+
+def overflowing(n, seed, noise=0.1):
+    """A tank that can run dry and flow over."""
+    rng = np.random.default_rng(seed)
+    pump, level = rng.uniform(-1, 3, n).repeat(15)[:n], np.ones(n)
+    for k in range(1, n):
+        level[k] = np.clip(0.85 * level[k - 1] + 0.15 * pump[k - 1], 0, 2)
+    return pd.DataFrame({"pump": pump, "y": level + rng.normal(0, noise, n)}), level
+
+
+def silo(n, seed, noise=0.1):
+    """A level that sums up a lagging, saturating flow."""
+    rng = np.random.default_rng(seed)
+    feed = rng.uniform(-1, 1, n).repeat(10)[:n]
+    level = 5 + np.cumsum(lagging(delayed(0.2 * np.tanh(1.5 * feed), 1), 2))
+    return pd.DataFrame({"feed": feed, "y": level + rng.normal(0, noise, n)}), level

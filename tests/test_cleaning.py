@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from plants import narx, rmse, tank
+from plants import narx, rmse, tank, two_tanks
 from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression
 
@@ -347,3 +347,11 @@ def test_training_for_a_free_run_keeps_the_rows_behind_a_bridge():
     X.loc[10::10, "pump"] = np.nan
     model = narx(LinearRegression(), output_lags=2, input_lags=2, delay=1, horizon=None)
     assert model.fit(X, X.level).n_incomplete_ == 2
+
+
+def test_a_fill_value_inside_the_range_is_found():
+    X = two_tanks(2000)[0].rename(columns={"level": "y"})
+    X["y"] -= X.y.mean()
+    rows = np.flatnonzero((X.y.abs() > 0.5 * X.y.std()) & (X.y.abs() < 1.5 * X.y.std()))[20::90]
+    X.loc[rows, "y"] = 0.0
+    assert narx().fit(X, X.y).outliers_.tolist() == rows.tolist()

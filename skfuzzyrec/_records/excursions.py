@@ -19,6 +19,7 @@ _FADED = 0.6  # of its peak: a stretch that ends lower was already dying away
 _STILL = 0.2  # of the usual variation: a plant that varies less is not running
 _NEIGHBOURS = 10  # moves on each side, which show how lively the signal is just there
 _RUNNING = 1 / 3  # the least share of a record that can show how the plant runs
+_FEWEST_FILLS = 4  # leaps to one exact value, which noise would not repeat
 _RARELY = 0.1  # the share of repeated samples below which a sensor shows noise
 
 
@@ -102,6 +103,7 @@ class Trace:
         level = median_filter(self.values[bulk], min(2 * LONG + 1, len(bulk)), mode="mirror")
         height = self.values - np.interp(np.arange(len(self.values)), bulk, level)
         high = np.abs(height) > max(_LEAP * self.usual_move, _HEIGHT * self.spread)
+        high |= self._fill_values()
         # Far values are judged on their own, since they may stand beside a real peak.
         far = self._abrupt(stretches(high & self.far), height)
         spans = np.vstack([far, self._abrupt(stretches(high & ~covered(far, len(high))), height)])
@@ -114,6 +116,17 @@ class Trace:
         if np.isinf(self.usual_move):
             return np.zeros((0, 2), dtype=np.int64)
         return self._in_rows(np.vstack([self._frozen(), self._shutdowns()]))
+
+    def _fill_values(self) -> Bools:
+        """Mark the lone leaps to a value that is seldom reached otherwise."""
+        rise, fall, leap = self.moves[:-1], self.moves[1:], _LEAP * self.usual_move
+        apart = (np.minimum(np.abs(rise), np.abs(fall)) > leap) & (rise * fall < 0)
+        values, counts = np.unique(self.values[apart], return_counts=True)
+        ordered = np.sort(self.values)
+        totals = np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values)
+        return apart & np.isin(
+            self.values, values[(counts >= _FEWEST_FILLS) & (2 * counts > totals)]
+        )
 
     def _abrupt(self, spans: Ints, height: Floats) -> Ints:
         """Keep the stretches that begin and end in one move, and leave no tail."""
