@@ -40,6 +40,7 @@ def _member_step(
         features[feature] = state[slot]
     channels = _elements(_network(predictor.net, ca.vertcat(ca.SX(0, 1), *features)))
 
+    channels[:n_outputs] = [_limited(predictor, o, channels[o]) for o in range(n_outputs)]
     n_residuals, n_errors = noise_depths(predictor)
     depths = [*np.diff(wiring.bounds), *[n_residuals] * n_outputs, *[n_errors] * n_outputs]
     registers = [state[stop - n : stop] for stop, n in zip(np.cumsum(depths), depths, strict=True)]
@@ -51,7 +52,7 @@ def _member_step(
             prediction += weight * residuals[lag - 1]
         if errors:
             prediction += disturbance.moving_average[o] * errors[0]
-        y = prediction
+        y = prediction = _limited(predictor, o, prediction)
         if measured is not None:
             y = ca.if_else(ca.fabs(measured[o]) < np.inf, measured[o], prediction)
         fed[o] = y if wiring.measured_lags else channels[o]
@@ -60,6 +61,12 @@ def _member_step(
         predicted.append(prediction)
     pairs = zip([*fed, *new_residuals, *new_errors], registers, strict=True)
     return [value for new, old in pairs for value in [new, *old][:-1]], ca.vertcat(*predicted)
+
+
+def _limited(predictor: Predictor, output: int, value: Expression) -> Expression:
+    low, high = predictor.limits[output] if len(predictor.limits) else (-np.inf, np.inf)
+    value = ca.fmax(value, low) if low > -np.inf else value
+    return ca.fmin(value, high) if high < np.inf else value
 
 
 def _network(net: Any, features: Expression) -> Expression:
@@ -71,7 +78,8 @@ def _network(net: Any, features: Expression) -> Expression:
     frame = net.frame
     coordinates = ca.mtimes(frame.mixing.T, features - frame.center)
     terms = ca.vertcat(1, coordinates[: net.n_linear, 0])
-    return frame.y_center + frame.y_scale * _NETWORKS[type(net)](net, coordinates, terms)
+    carried = ca.mtimes(frame.carried_slopes, features - frame.center)
+    return frame.y_center + frame.y_scale * _NETWORKS[type(net)](net, coordinates, terms) + carried
 
 
 def _rules(net: Rules, coordinates: Expression, terms: Expression) -> Expression:

@@ -114,9 +114,10 @@ def jacobian(model: Any, X: ArrayLike) -> Floats:
     values, slopes, spread = [], [], np.eye(len(view.features))
     for index, part in enumerate(view.parts):
         rows = view.rows(X, index)
+        own = part.net if view.model is None else view.model.members[index].predictor
         outputs = slice(len(view.outputs) if len(part.outputs) > len(view.outputs) else None)
-        slopes.append(part.net.gradients(rows)[:, outputs] @ spread[view.places(index)])
-        values.append(part.net.values(rows)[:, outputs])
+        slopes.append(own.gradients(rows)[:, outputs] @ spread[view.places(index)])
+        values.append(own.values(rows)[:, outputs])
     return np.take_along_axis(np.array(slopes), middle(np.array(values))[None, ..., None], 0)[0]
 
 

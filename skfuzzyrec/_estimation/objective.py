@@ -1,8 +1,8 @@
 """The prediction-error cost (25) of a predictor on some segments, with its derivatives (28)."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg.blas import dsyrk
@@ -137,7 +137,7 @@ class Objective:
         """Whether only the noise model keeps the errors from being linear in the parameters."""
         return self.n_free <= self.net.n_proportional and not len(self.predictor.wiring.features)
 
-    def resumed(self, point: Point, **changes: Any) -> "Objective":
+    def resumed(self, point: Point, **changes: Any) -> Self:
         """Return an objective that starts from a point, with some fields changed."""
         return replace(self, **{"predictor": point.predictor, "initial": point.initial, **changes})
 
@@ -177,6 +177,7 @@ class Objective:
             forcing = errors * self._weights * balance**2
             curvature = NoiseCurvature(point.noise, errors, self.segments.depth, forcing, size)
         states, scales = self._states(point.initial), np.sqrt(self._weights) * balance
+        is_plain = not r and bool(np.all(scales == 1))
         with np.errstate(all="ignore"):
             for steps, block in sensitivities(
                 point.predictor, self.segments, states, directions, self.n_free
@@ -184,9 +185,9 @@ class Objective:
                 if curvature is not None:
                     curvature.add(steps, block)
                 residuals = errors[steps].flatten()
-                n = _keep_scored(
-                    block, residuals, scales[steps], self.segments.segment[steps], initial
-                )
+                n, segment = len(residuals), self.segments.segment[steps]
+                if not is_plain:
+                    n = _keep_scored(block, residuals, scales[steps], segment, initial)
                 if n:
                     rows = block.reshape(-1, size)[:n]
                     dsyrk(1.0, rows.T, beta=1.0, c=gram, overwrite_c=True)
@@ -226,11 +227,16 @@ class Objective:
         noise, lags = self.noise, range(self.noise.order)
         if not noise.order:
             return []
-        spots = np.random.default_rng(0).uniform(-0.5, 0.5, (_N_PROBES, noise.order))
+        spots = _probe_spots(noise.order)
         return [
             np.stack([noise.design(o, spots * reach, j) for j in lags], axis=1)
             for o, reach in enumerate(noise.reach)
         ]
+
+
+@cache
+def _probe_spots(order: int) -> Floats:
+    return np.random.default_rng(0).uniform(-0.5, 0.5, (_N_PROBES, order))
 
 
 def weighted_sum(weight: Floats, values: Floats) -> Floats:

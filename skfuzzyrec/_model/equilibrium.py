@@ -1,6 +1,5 @@
 """Where a model comes to rest under constant inputs."""
 
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -58,12 +57,8 @@ def equilibrium(model: "Model", member: Member, inputs: Floats) -> Floats | None
 
 def integrates(model: "Model", member: Member, inputs: Floats, channels: Floats) -> bool:
     """Tell whether the plant has a mode there that the training record cannot tell from a sum."""
-    slopes = member.predictor.net.gradients(features_at(model, member, inputs, channels))[0]
-    wiring = member.predictor.wiring
-    A = np.eye(member.predictor.n_plant, k=-1)
-    for channel, (start, stop) in enumerate(pairwise(wiring.bounds)):
-        A[start:stop][:1] = np.bincount(wiring.slots, slopes[channel, wiring.features], len(A))
-    distance = np.abs(np.linalg.eigvals(A) - 1).min(initial=np.inf)
+    slopes = member.predictor.gradients(features_at(model, member, inputs, channels))[0]
+    distance = np.abs(model.loop(member).poles(slopes) - 1).min(initial=np.inf)
     return bool(distance * (model.schema.n_rows or _UNKNOWN_ROWS) < _TIME_CONSTANTS)
 
 
@@ -90,7 +85,7 @@ def nearest_rest(model: "Model", member: Member, inputs: Floats, outputs: Floats
 
 
 def _drift(model: "Model", member: Member, inputs: Floats, channels: Floats) -> Floats:
-    return member.predictor.net.values(features_at(model, member, inputs, channels))[0] - channels
+    return member.predictor.values(features_at(model, member, inputs, channels))[0] - channels
 
 
 def _usual(model: "Model", member: Member) -> tuple[Floats, Floats]:

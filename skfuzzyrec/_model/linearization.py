@@ -38,7 +38,7 @@ def linearized(model: Model, inputs: Floats, rests: list[Floats]) -> StateSpace:
         for j, key in enumerate(zip(*member.lags, strict=True)):
             features[j] = signal.get(key, 0)
         features[wiring.features] = unit[first + wiring.slots]
-        channels = predictor.net.gradients(features_at(model, member, inputs, rest))[0] @ features
+        channels = predictor.gradients(features_at(model, member, inputs, rest))[0] @ features
         if not len(inputs):
             channels[:n_outputs] += unit[n_state:]
         for channel, start, stop in zip(channels, wiring.bounds, wiring.bounds[1:], strict=False):

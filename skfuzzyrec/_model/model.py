@@ -1,5 +1,6 @@
 """The fitted model: the one object that every tool works on."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from .._records.record import History, Record
 from .._records.schema import Schema
 from .._records.tables import Table
 from .equilibrium import rest_state
+from .loop import Loop
 from .median import median
 from .member import Filtered, LagTable, Member
+from .predictor import Predictor
 from .recursion import Segments, run
 
 _FORGOTTEN = 2000  # rows after which a noise filter has forgotten how it started
@@ -57,6 +60,32 @@ class Model(NamedTuple):
     def n_state(self) -> int:
         """The length of x."""
         return sum(member.predictor.n_state for member in self.members) + len(self.delay_line.lag)
+
+    def loop(self, member: Member) -> Loop:
+        """Return how the state and the inputs reach a member's map."""
+        return Loop.of(member.predictor.wiring, member.lags, self.schema.inputs)
+
+    def usual_signals(self) -> tuple[Floats, Floats]:
+        """Return each signal's training mean and deviation; zero and infinity if it is unused."""
+        center, spread = (
+            np.zeros(len(self.schema.columns)),
+            np.full(len(self.schema.columns), np.inf),
+        )
+        for member in self.members:
+            deviation = member.moments.deviation
+            center[member.lags.signal] = member.moments.mean
+            spread[member.lags.signal] = np.where(deviation > 0, deviation, np.inf)
+        center[self.schema.outputs], spread[self.schema.outputs] = self.center, self.spread
+        return center, spread
+
+    def limited(self, outputs: Floats) -> Floats:
+        """Return outputs held within their bounds."""
+        return self.members[0].predictor.limited(outputs)
+
+    def with_predictors(self, predictors: Iterable[Predictor]) -> "Model":
+        """Return the model whose members have these predictors."""
+        pairs = zip(self.members, predictors, strict=True)
+        return self._replace(members=tuple(m._replace(predictor=p) for m, p in pairs))
 
     def read(self, X: Any, role: str = "X") -> tuple[Table, Record, Runs]:
         """Read a record, after the end of any experiment in training that it continues."""

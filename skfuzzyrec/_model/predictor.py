@@ -8,6 +8,7 @@ The first two are the plant's state, and the others the noise state. The residua
 output less the plant's part of it, and the error is the output less its whole prediction.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ import numpy as np
 from .._jit import Floats, Ints
 from .._records.lags import NO_FEEDBACK, Feedback
 from .noise import Noise, silence
+
+NO_LIMITS = np.zeros((0, 2))
 
 
 class Disturbance(NamedTuple):
@@ -28,6 +31,7 @@ class Disturbance(NamedTuple):
     moving_average: Floats  # (n_outputs,)
 
 
+@cache
 def no_disturbance(n_outputs: int) -> Disturbance:
     """Return the disturbance model that predicts nothing."""
     return Disturbance(np.zeros(0, np.int64), np.zeros((n_outputs, 0)), np.zeros(n_outputs))
@@ -56,6 +60,10 @@ class Wiring(NamedTuple):
         measured_lags: bool = True,
     ) -> "Wiring":
         """Wire up some past outputs, and the features that are `hidden` states."""
+        if not len(feedback.lag) + len(hidden):
+            return cls(
+                np.zeros(n_outputs + 1, np.int64), feedback.feature, feedback.lag, measured_lags
+            )
         depths = np.zeros(n_outputs + len(hidden) + 1, dtype=np.int64)
         np.maximum.at(depths, feedback.output + 1, feedback.lag)
         depths[n_outputs + 1 :] = 1
@@ -72,6 +80,8 @@ class Predictor(NamedTuple):
     wiring: Wiring
     noise: Noise
     disturbance: Disturbance
+    # (n_outputs, 2), or empty: the lowest and highest values of f's outputs and of the prediction.
+    limits: Floats = NO_LIMITS
 
     @classmethod
     def of(
@@ -107,7 +117,25 @@ class Predictor(NamedTuple):
 
     def muted(self) -> "Predictor":
         """Return the plant model alone."""
-        return Predictor.of(self.net, self.wiring, self.n_outputs)
+        return self._replace(noise=self.noise.muted(), disturbance=no_disturbance(self.n_outputs))
+
+    def limited(self, channels: Floats) -> Floats:
+        """Return values whose first columns, the outputs, are held within the limits."""
+        n, limited = len(self.limits), channels.copy()
+        limited[..., :n] = np.clip(channels[..., :n], *self.limits.T)
+        return limited
+
+    def values(self, X: Floats) -> Floats:
+        """Return the plant's outputs and next hidden states on rows of features."""
+        return self.limited(self.net.values(X))
+
+    def gradients(self, X: Floats) -> Floats:
+        """Return their derivatives, which are zero beyond a limit."""
+        slopes = self.net.gradients(X)
+        if len(self.limits):
+            free = self.net.values(X)
+            slopes[self.limited(free) != free] = 0
+        return slopes
 
     def blank_states(self, n: int) -> Floats:
         """Return states whose past outputs are NaN, which leaves them to the lag table."""

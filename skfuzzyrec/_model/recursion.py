@@ -92,11 +92,24 @@ def gather(wiring: Wiring, table: Floats, row: int, state: Floats, work: Floats)
 
 
 @inlined
+def _limited(limits: Floats, output: int, value: float) -> float:
+    if len(limits) and value < limits[output, 0]:
+        return limits[output, 0]
+    return limits[output, 1] if len(limits) and value > limits[output, 1] else value
+
+
+@inlined
+def is_at_limit(limits: Floats, output: int, value: float) -> bool:
+    """Tell whether a channel is an output that a limit holds."""
+    return output < len(limits) and not limits[output, 0] < value < limits[output, 1]
+
+
+@inlined
 def add_noise(predictor: Predictor, state: Floats, work: Scratch, out: Floats) -> None:
     """Write the prediction: the plant's outputs, and what the noise state adds to them."""
     noise, disturbance = predictor.noise, predictor.disturbance
     for o in range(len(noise.reach)):
-        out[o] = work.channels[o]
+        out[o] = work.channels[o] = _limited(predictor.limits, o, work.channels[o])
         if noise.order or len(disturbance.lags):
             residuals, _, errors, _ = noise_registers(predictor, o)
             out[o] += disturbance.moving_average[o] * state[errors]
@@ -107,6 +120,7 @@ def add_noise(predictor: Predictor, state: Floats, work: Scratch, out: Floats) -
                 for j in range(noise.order):
                     work.noise[PAST, j] = state[errors + j]
                 out[o] += basis(noise, o, -1, -1, work.noise)
+            out[o] = _limited(predictor.limits, o, out[o])
 
 
 @inlined

@@ -15,7 +15,16 @@ from .networks.frame import FREE, add_scaled, input_slope, put_scaled, scratch
 from .networks.protocol import differentiate
 from .noise import BASIS, PAST, basis
 from .predictor import Predictor
-from .recursion import Scratch, Segments, advance, is_trusted, noise_registers, predict, push
+from .recursion import (
+    Scratch,
+    Segments,
+    advance,
+    is_at_limit,
+    is_trusted,
+    noise_registers,
+    predict,
+    push,
+)
 
 _BLOCK_VALUES = 2**16  # a block of derivatives of this size stays in cache
 _FEWEST_BLOCK_ROWS = 256  # fewer make BLAS slow
@@ -27,6 +36,7 @@ class Tangents(NamedTuple):
     directions: Floats  # (n_state, n_directions): the derivatives of the initial state
     size: int  # the number of columns
     in_full: bool  # whether more is needed than the weights that the outputs are linear in
+    is_direct: bool  # whether an output's derivatives are its channel's, and need no copy
     rows: Floats  # (n_state, width)
     places: Ints  # the row of each value in the state
     channels: Floats  # (n_channels, width): the derivatives of the map's outputs
@@ -41,6 +51,7 @@ class Tangents(NamedTuple):
             directions,
             n_directions if n_free is None else first + n_free,
             len(wiring.features) > 0 or (n_free or 0) > predictor.net.n_proportional,
+            n_free == len(predictor.net.theta) and predictor.n_state == predictor.n_plant,
             scratch(n_state, width)[FREE:],
             np.arange(n_state),
             scratch(len(wiring.bounds) - 1, width)[FREE:],
@@ -52,8 +63,7 @@ def restart(tangents: Tangents) -> None:
     """Set the derivatives to those of a segment's initial state."""
     for i in range(len(tangents.places)):
         tangents.places[i] = i
-        for p in range(tangents.size):
-            tangents.rows[i, p] = 0.0
+        _clear(tangents.rows[i], tangents.size)
         for p in range(tangents.directions.shape[1]):
             tangents.rows[i, p] = tangents.directions[i, p]
 
@@ -64,19 +74,26 @@ def _add_lagged(out: Floats, gain: float, tangents: Tangents, slot: int) -> None
 
 
 @inlined
-def _differentiate_map(predictor: Predictor, work: Scratch, tangents: Tangents) -> None:
-    """Write each channel's own gradient, plus its slopes times the state's derivatives."""
+def _clear(row: Floats, n: int) -> None:
+    for p in range(n):
+        row[p] = 0.0
+
+
+@inlined
+def _differentiate_channel(
+    predictor: Predictor, c: int, work: Scratch, tangents: Tangents, out: Floats
+) -> None:
+    """Write a channel's own gradient, plus its slopes times the state's derivatives."""
     net, wiring = predictor.net, predictor.wiring
     first = tangents.directions.shape[1] + predictor.noise.theta.size
-    for c in range(len(tangents.channels)):
-        own = tangents.channels[c]
-        for p in range(first):
-            own[p] = 0.0
-        differentiate(net, c, work.net, own[first:], tangents.in_full)
-        for i in range(len(wiring.features)):
-            _add_lagged(
-                own, input_slope(net.frame, wiring.features[i], work.net), tangents, wiring.slots[i]
-            )
+    if is_at_limit(predictor.limits, c, work.channels[c]):
+        _clear(out, tangents.size)
+        return
+    _clear(out, first)
+    differentiate(net, c, work.net, out[first:], tangents.in_full)
+    for i in range(len(wiring.features)):
+        slope = input_slope(net.frame, c, wiring.features[i], work.net)
+        _add_lagged(out, slope, tangents, wiring.slots[i])
 
 
 @inlined
@@ -129,17 +146,23 @@ def step_with_tangents(
 ) -> None:
     """Take a step of the recursion, and write the derivatives of its prediction to `out`."""
     predict(predictor, segments.table, row, state, work, predicted)
-    _differentiate_map(predictor, work, tangents)
+    n_direct = len(out) if tangents.is_direct else 0
+    for c in range(len(tangents.channels)):
+        own = out[c] if c < n_direct else tangents.channels[c]
+        _differentiate_channel(predictor, c, work, tangents, own)
     bounds, trusted = predictor.wiring.bounds, is_trusted(segments, row)
     for c in range(len(tangents.channels)):
-        plant = whole = tangents.channels[c]
+        plant = whole = out[c] if c < n_direct else tangents.channels[c]
         kept = 1.0
         if c < len(out):
             whole = out[c]
-            put_scaled(whole, 0, 1.0, plant, 0, tangents.size)
+            if not n_direct:
+                put_scaled(whole, 0, 1.0, plant, 0, tangents.size)
             known = len(segments.measured) > 0 and not np.isnan(segments.measured[row, c])
             if predictor.noise.order or len(predictor.disturbance.lags):
                 _differentiate_noise(predictor, c, state, work, tangents, whole)
+                if is_at_limit(predictor.limits, c, predicted[c]):
+                    _clear(whole, tangents.size)
                 residuals, residuals_stop, errors, errors_stop = noise_registers(predictor, c)
                 seen = 1.0 if known and trusted else 0.0
                 _push_row(tangents, residuals, residuals_stop, -1.0, plant, 1.0 - seen, whole)
@@ -180,7 +203,7 @@ def sensitivities(
     n, n_outputs = len(segments.rows), predictor.n_outputs
     work, tangents = Scratch.of(predictor), Tangents.of(predictor, directions, n_free)
     length = min(n, max(_BLOCK_VALUES // tangents.size, _FEWEST_BLOCK_ROWS) // n_outputs + 1)
-    block, predicted = np.empty((length, n_outputs, tangents.size)), np.empty(n_outputs)
+    block, predicted = np.zeros((length, n_outputs, tangents.size)), np.empty(n_outputs)
     for first in range(0, n, length):
         part = block[: n - first]
         _sensitize(predictor, segments, first, states, work, tangents, predicted, part)

@@ -39,7 +39,7 @@ def simulate(model: Model, record: Record, warm_up: int | None) -> Floats:
         whole.signals[whole.between(origins, lagged)[:, None], outputs] = np.nan
     simulated = whole.own(run_free(model, whole, np.minimum(lagged, whole.stops), plant_only=True))
     echoed = read - np.cumsum(record.firsts - record.starts)[record.run_of(read)]
-    simulated[echoed] = np.where(np.isnan(echoes), simulated[echoed], echoes)
+    simulated[echoed] = np.where(np.isnan(echoes), simulated[echoed], model.limited(echoes))
     return simulated if record.order is None else simulated[np.argsort(record.order)]
 
 
@@ -63,7 +63,4 @@ def _first_inputs(model: Model, record: Record, run: int) -> Floats:
     """Return each input's first known value in a run; if it has none, its training mean."""
     signals = record.signals[record.starts[run] : record.stops[run]]
     first = signals[np.isnan(signals).argmin(axis=0), np.arange(signals.shape[1])]
-    means = np.zeros(len(first))
-    for member in model.members:
-        means[member.lags.signal] = member.moments.mean
-    return np.where(np.isnan(first), means, first)[model.schema.inputs]
+    return np.where(np.isnan(first), model.usual_signals()[0], first)[model.schema.inputs]

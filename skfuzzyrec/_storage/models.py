@@ -190,6 +190,7 @@ def _write_member(member: Member) -> Section:
         disturbance=None,
         state_prior=None,
         rule_shares=member.shares,
+        bounds=predictor.limits if len(predictor.limits) else None,
     )
     if len(disturbance.lags):
         section["disturbance"] = Section(
@@ -217,6 +218,8 @@ def _read_member(section: Section, schema: Schema) -> Member:
         read_noise(section["noise"], n_outputs),
         _read_disturbance(section["disturbance"], n_outputs),
     )
+    if section.get("bounds") is not None:
+        predictor = predictor._replace(limits=section.floats("bounds", n_outputs, 2))
     prior = None
     if own := section["state_prior"]:
         prior = StatePrior(

@@ -29,6 +29,8 @@ def read_network(section: Section, n_features: int | None) -> Any:
     y_center = section.floats("output_offset", None)
     mixing = section.floats("input_projection", len(center), None)
     frame = Frame(center, mixing, y_center, section.floats("output_scale", len(y_center)))
+    if section.get("carry") is not None:
+        frame = frame._replace(carry=section.floats("carry", len(center), len(y_center)))
     n_linear = section.floats("linear", len(y_center), None).shape[1] - 1
     need(0 <= n_linear <= mixing.shape[1], "linear path")
     return _READERS[section["kind"]](section, frame, n_linear)
@@ -40,6 +42,7 @@ def _write_frame(net: Any) -> Section:
         input_projection=net.frame.mixing,
         output_offset=net.frame.y_center,
         output_scale=net.frame.y_scale,
+        carry=net.frame.carry if len(net.frame.carry) else None,
         linear=net.blocks().linear,
     )
 

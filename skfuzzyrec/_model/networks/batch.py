@@ -81,4 +81,4 @@ def forward_rows(net: "Perceptron", X: Floats) -> Floats:
     out = np.empty((len(X), len(net.frame.y_scale)))
     work = aligned_zeros(X.shape[1] + int(net.sizes.sum()), _BLOCK)
     _forward(net, net.frame.mixing.ravel(), as_rows(net.frame, X), work, out)
-    return out
+    return out + (X - net.frame.center) @ net.frame.carry if len(net.frame.carry) else out

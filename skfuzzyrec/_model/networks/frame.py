@@ -18,12 +18,38 @@ class Frame(NamedTuple):
     mixing: Floats  # (n_features, n_coords): coordinates = (x - center) @ mixing
     y_center: Floats  # (n_outputs,)
     y_scale: Floats
+    # (n_features, n_outputs), or empty: (x - center) @ carry passes the network by, as the
+    # last value of an integrating output does.
+    carry: Floats = np.zeros((0, 0))
 
     def behind(self, gain: Floats, offset: Floats) -> "Frame":
         """Return the frame that takes x where this one takes ``gain * x + offset``."""
         return self._replace(
-            center=(self.center - offset) / gain, mixing=self.mixing * gain[:, None]
+            center=(self.center - offset) / gain,
+            mixing=self.mixing * gain[:, None],
+            carry=self.carry * gain[: len(self.carry), None],
         )
+
+    def undone(self, gain: Floats, offset: Floats) -> "Frame":
+        """Return the frame that gives y where this one gives ``gain * y + offset``."""
+        return self._replace(
+            y_center=(self.y_center - offset) / gain,
+            y_scale=self.y_scale / gain,
+            carry=self.carry / gain[: self.carry.shape[1]],
+        )
+
+    def scaling_to(self, other: "Frame") -> tuple[Floats, Floats]:
+        """Return the gain and offset behind which this frame is the other."""
+        squares = (self.mixing**2).sum(axis=1) + (self.carried_slopes**2).sum(axis=0)
+        products = (self.mixing * other.mixing).sum(axis=1)
+        products += (self.carried_slopes * other.carried_slopes).sum(axis=0)
+        gain = np.divide(products, squares, out=np.ones(len(squares)), where=squares > 0)
+        return gain, self.center - gain * other.center
+
+    @property
+    def carried_slopes(self) -> Floats:
+        """The slopes that pass the network by, of shape (n_outputs, n_features)."""
+        return self.carry.T if len(self.carry) else np.zeros((len(self.y_scale), len(self.center)))
 
 
 def aligned_zeros(n_rows: int, width: int) -> Floats:
@@ -92,7 +118,8 @@ def linear_pullback(theta: Floats, n_linear: int, n_out: int, work: Floats, grad
 
 
 @inlined
-def input_slope(frame: Frame, feature: int, work: Floats) -> float:
-    """Return the gradient in one feature, after a pullback."""
+def input_slope(frame: Frame, output: int, feature: int, work: Floats) -> float:
+    """Return an output's gradient in one feature, after its pullback."""
     n = frame.mixing.shape[1]
-    return dot(frame.mixing, feature * n, work[PULL], 0, n)
+    slope = dot(frame.mixing, feature * n, work[PULL], 0, n)
+    return slope + frame.carry[feature, output] if len(frame.carry) else slope

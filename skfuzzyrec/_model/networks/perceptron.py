@@ -85,7 +85,8 @@ class Perceptron(NamedTuple):
         last = np.vstack([path[:, 0] - frame.center @ skip, weights.T])
         if not self.squashed:
             skip, last = skip * frame.y_scale, last * frame.y_scale
-            last[0] += frame.y_center
+            skip += frame.carried_slopes.T
+            last[0] += frame.y_center - frame.carried_slopes @ frame.center
         return [skip, *hidden, last]
 
     @property

@@ -7,6 +7,7 @@ import numpy as np
 from numba.extending import overload
 
 from ..._jit import INLINED, Floats, compiled, inlined
+from ..._records.fill import writable_rows
 from .frame import INPUT, OUTPUT, SEED, Frame, input_slope, put_scaled, to_coordinates
 
 _WEIGHTS_PER_CALL = 10**8  # about a tenth of a second, after which Python gets to see a Ctrl-C
@@ -98,6 +99,8 @@ def evaluate(net: Network, work: Floats, out: Floats) -> None:
     _value(net, work)
     for o in range(len(net.frame.y_scale)):
         out[o] = net.frame.y_center[o] + net.frame.y_scale[o] * work[OUTPUT, o]
+        for j in range(len(net.frame.carry)):
+            out[o] += (work[INPUT, j] - net.frame.center[j]) * net.frame.carry[j, o]
 
 
 @inlined
@@ -136,7 +139,7 @@ def _gradients(net: Network, X: Floats, work: Floats, grad: Floats, out: Floats)
         for o in range(out.shape[1]):
             differentiate(net, o, work, grad, True)
             for j in range(X.shape[1]):
-                out[r, o, j] = input_slope(net.frame, j, work)
+                out[r, o, j] = input_slope(net.frame, o, j, work)
 
 
 def row_gradients(net: Network, X: Floats) -> Floats:
@@ -150,4 +153,14 @@ def as_rows(frame: Frame, X: Floats) -> Floats:
     """Return X as compiled code takes it, which trusts the number of columns."""
     if X.shape[1] != len(frame.center):
         raise ValueError(f"X has {X.shape[1]} features; the model has {len(frame.center)}.")
-    return np.require(X, np.float64, ["C", "W"])
+    return writable_rows(X)
+
+
+Change = tuple[Any, Any]  # a network before and after
+
+
+def changed_alike(net: Any, change: Change) -> Any:
+    """Return a network changed as its copy behind some scalers was."""
+    before, after = change
+    is_same = all(map(np.array_equal, (before.theta, *before.frame), (after.theta, *after.frame)))
+    return net if is_same else after.behind(*before.frame.scaling_to(net.frame))

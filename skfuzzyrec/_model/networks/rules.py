@@ -22,6 +22,7 @@ from .spline import bell, bell_log_slope, kernel_matrix
 
 # Where the rules' strengths sum to less than this, (20) fades into the linear path.
 FLOOR = 0.01
+_SHARE_ROWS = 20_000  # give a share to a third of a percent
 
 _STRENGTH, _BLEND, _DIVISOR, _LOCAL = range(FREE, FREE + 4)
 
@@ -101,10 +102,22 @@ class Rules(NamedTuple):
         premises = (X - self.frame.center) @ self.frame.mixing[:, self.n_linear :]
         return kernel_matrix(premises * sharpness, centers.T * sharpness)
 
+    def shares(self, X: Floats) -> Floats:
+        """Return the normalised strengths (20) on each row."""
+        strengths = self.strengths(X)
+        return strengths / np.maximum(strengths.sum(axis=1, keepdims=True), FLOOR)
+
     def mean_shares(self, X: Floats) -> Floats:
-        """Return the normalised strengths (20), averaged over up to 20,000 of the rows."""
-        strengths = self.strengths(X[:: 1 + len(X) // 20_000])
-        return (1 / np.maximum(strengths.sum(axis=1), FLOOR)) @ strengths / len(strengths)
+        """Return each rule's mean share, on a bounded number of the rows."""
+        return self.shares(X[:: 1 + len(X) // _SHARE_ROWS]).mean(axis=0)
+
+    def conclusions(self) -> tuple[Floats, Floats]:
+        """Return each rule's intercepts and slopes in the user's units, the default rule last."""
+        frame, (path, offsets, _, _) = self.frame, self.blocks()
+        local = np.concatenate([np.moveaxis(offsets, 2, 0) + path, path[None]])
+        local *= frame.y_scale[:, None]
+        slopes = local[:, :, 1:] @ frame.mixing[:, : self.n_linear].T + frame.carried_slopes
+        return frame.y_center + local[:, :, 0] - slopes @ frame.center, slopes
 
     @property
     def compiled(self) -> bool:
