@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = [
-    {"_jit", "_lanes"},
+    {"_jit", "_bundle", "_lanes"},
     {"_records", "datasets"},
     {"_model", "kernels"},
     {"_estimation"},

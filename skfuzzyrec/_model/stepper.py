@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, Ints, compiled, inlined, specialized
+from .._bundle import bundle
+from .._jit import Floats, Ints, compiled, compiled_with_references, inlined, specialized
 from .._records.lags import Lags
 from .member import Member
 from .model import Model
@@ -13,6 +14,7 @@ from .predictor import Predictor
 from .recursion import Scratch, Segments, advance, predict, run
 
 DONE, INCOMPLETE, INFINITE = range(3)
+N_ERRORS = 1000  # are remembered: they give the errors' size to about 2%
 
 
 class Ports(NamedTuple):
@@ -30,6 +32,8 @@ class Memory(NamedTuple):
     row: Floats  # (1, n_lags): the sample's lagged signals
     trusted: Floats  # (1,): whether none of those had to be estimated
     predicted: Floats
+    errors: Floats  # a ring of the latest prediction errors; NaN where there was none
+    newest: Ints  # (1,): its row for the last sample
 
 
 class Routes(NamedTuple):
@@ -58,8 +62,10 @@ def _take(
     for s in routes.held:
         for k in 1, 0:
             recent[k, s] = recent[k + 1, s] if np.isnan(recent[k, s]) else recent[k, s]
+    at = memory.newest[0] = memory.newest[0] + 1 if memory.newest[0] + 1 < N_ERRORS else 0
     for o in range(len(routes.outputs)):
         y[0, o] = recent[1, routes.outputs[o]]
+        memory.errors[at, o] = y[0, o] - memory.predicted[o] if memory.trusted[0] else np.nan
     advance(predictor, memory.state, work, memory.predicted, y, 0, memory.trusted[0] > 0)
 
     n_lost, wiring = 0, predictor.wiring
@@ -80,20 +86,18 @@ def _take_only(
     return max(_take(predictor, routes, ports, memory, work, y), INCOMPLETE)
 
 
-@compiled
-def _take_and_predict(
-    predictor: Predictor,
-    routes: Routes,
-    ports: Ports,
-    memory: Memory,
-    work: Scratch,
-    y: Floats,
-    takes: bool,
-) -> int:
+@inlined
+def _step(arguments: tuple, takes: bool) -> int:
+    predictor, routes, ports, memory, work, y = arguments
     status = _take(predictor, routes, ports, memory, work, y) if takes else DONE
     if status == DONE:
         predict(predictor, memory.row, 0, memory.state, work, memory.predicted)
     return status
+
+
+@compiled_with_references
+def _take_and_predict(arguments: Any, takes: bool) -> int:
+    return _step(arguments.items, takes)
 
 
 class Stepper:
@@ -108,15 +112,18 @@ class Stepper:
             member.moments.mean[None].copy(),
             np.zeros(1),
             np.zeros(n_outputs),
+            np.full((N_ERRORS, n_outputs), np.nan),
+            np.full(1, N_ERRORS - 1),
         )
         held = schema.used_inputs[: None if model.holds_inputs else 0]
         routes = Routes(schema.columns, schema.outputs, held, member.lags)
         rest = routes, ports, self.memory, Scratch.of(predictor, n_lags), np.zeros((1, n_outputs))
         self.take: Any
         if predictor.net.compiled:
-            call = specialized(_take_and_predict, predictor, *rest, True)
-            self.take = partial(call, predictor, *rest, True)
-            self._predict: Any = partial(call, predictor, *rest, False)
+            arguments = bundle((predictor, *rest))
+            call = specialized(_take_and_predict, arguments, True)
+            self.take = partial(call, arguments, True)
+            self._predict: Any = partial(call, arguments, False)
         else:
             self.take = partial(_take_only, predictor._replace(net=None), *rest)
             self._predict = self._predict_in_python
