@@ -16,6 +16,7 @@ from ._estimation.search.workers import Workers
 from ._estimation.task import Goal, Task
 from ._jit import Bools, Floats
 from ._model.model import Model
+from ._model.networks.protocol import Change, changed_alike
 from ._model.noise import Noise
 from ._records.categories import Categories, coded, find_categories
 from ._records.fill import Moments, complete_rows
@@ -121,6 +122,9 @@ class NetworkRegressor(RegressorMixin, Trainable):
         self._net_, self._noise_, self._moments_ = fit.net, fit.noise, fit.moments
         for name, value in fit.attributes.items():
             setattr(self, name, value)
+
+    def _change_networks(self, changes: list[Change]) -> None:
+        self._net_ = changed_alike(self._net_, changes[0])
 
     def _shaped(self, Y: Floats) -> Floats:
         return Y[:, 0] if self._flat_ else Y

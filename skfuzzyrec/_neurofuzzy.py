@@ -11,11 +11,12 @@ from ._estimation.one_step.samples import chained_segments
 from ._estimation.one_step.support import DUAL_SOLVERS
 from ._estimation.rule_family import RuleFamily
 from ._jit import Floats
+from ._model.networks.protocol import Change
 from ._model.predictor import Predictor, Wiring
 from ._model.recursion import run
 from ._records.fill import incomplete_rows
 from ._records.links import Links
-from ._records.overwriting import overwritten, unvaried
+from ._records.overwriting import Errors, count_unvaried, overwritten
 from ._records.tables import read_target
 from ._sklearn import AUTO, NON_NEGATIVE, POSITIVE, count_from, given, one_of
 
@@ -70,7 +71,7 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
     support_ : ndarray of shape (n_rules,)
         The training rows that gave the rules.
     centers_ : ndarray of shape (n_rules, n_features)
-        The rules' centres: those rows, unless training for a longer horizon moved them.
+        The rules' centres: those rows, unless training for a dynamic model has moved them.
     knot_spacing_ : ndarray of shape (n_features,)
         The knot spacing of each premise.
     n_rules_, noise_order_, n_iter_ : int
@@ -172,27 +173,29 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
         filled, links = X if complete else self._moments_.fill(X), self._links_
         if not self.noise_order_:
             return self._shaped(self._net_.values(filled))
-        alone, influential = (self._alone_net_ or self._net_).values(filled), self._influential_
+        alone, influential = (self._alone_net_ or self._net_).values, self._influential_
         if y is not None:
             measured = read_target(y, table, len(self._noise_.reach))[0].copy()
         elif len(links.targets):
-            measured = np.roll(links.previous_targets(X), -1, axis=0)
+            measured = links.next_targets(X)
         else:
-            return self._shaped(alone)
+            return self._shaped(alone(filled))
         follows = links.follows(X, None if y is None else measured, influential)
-        estimated = incomplete_rows(X)
+        estimated = slice(0) if complete else incomplete_rows(X)
         measured[estimated] = np.nan
         segments, n_outputs = chained_segments(filled, follows, measured), measured.shape[1]
         predictor = Predictor.of(self._net_, Wiring.of(n_outputs), n_outputs, self._noise_)
-        chained = run(predictor, segments, predictor.blank_states(segments.n_segments))
+        predicted = run(predictor, segments, predictor.blank_states(segments.n_segments))
         trusted = links.proven(X, follows)
         if influential is not None:
-            errors, reach = (measured - chained, measured - alone), self._noise_.reach
-            constant = unvaried(X[:, influential])
-            trusted &= ~overwritten(constant, follows, *errors, reach)
-            trusted &= ~constant | links.follows(X)  # a constant that breaks a link was put there
+            errors = Errors(measured - predicted, lambda rows: measured[rows] - alone(filled[rows]))
+            n = count_unvaried(X, influential)
+            trusted[overwritten(n, follows, errors, self._noise_.reach)] = False
+            trusted[:n] &= links.follows(X[:n])  # a constant that breaks a link was put there
             trusted[estimated] = True  # so that a run's warm-up is predicted as in a stream
-        return self._shaped(np.where(trusted[:, None], chained, alone))
+        lone = np.flatnonzero(~trusted)
+        predicted[lone] = alone(filled[lone])
+        return self._shaped(predicted)
 
     @property
     def n_rules_(self) -> int:
@@ -208,6 +211,13 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
     def knot_spacing_(self) -> Floats:
         """The knot spacing of each premise, in the features' units."""
         return self._net_.premises().spacing
+
+    def _change_networks(self, changes: list[Change]) -> None:
+        before = self._net_
+        super()._change_networks(changes)
+        if self._net_ is not before:
+            self._alone_net_ = self._influential_ = None  # they are of the plant as it was
+            self.centers_ = self._net_.centers()
 
     def _family(self) -> RuleFamily:
         order = None if isinstance(self.noise_order, str) else int(self.noise_order)

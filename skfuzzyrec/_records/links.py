@@ -19,10 +19,12 @@ class Links(NamedTuple):
     targets: Floats  # one row an output, or none; the source is an output
     shifts: Floats  # the source is another column
 
-    def previous_targets(self, X: Floats) -> Floats:
-        """Return y(k-1) as row k shows it."""
-        column, _, gain, offset, _ = self.targets.T
-        return (X[:, column.astype(np.int64)] - offset) / gain
+    def next_targets(self, X: Floats) -> Floats:
+        """Return y(k) as row k + 1 shows it."""
+        targets = np.full((len(X), len(self.targets)), np.nan)
+        for o, (column, _, gain, offset, _) in enumerate(self.targets.tolist()):
+            targets[:-1, o] = (X[1:, int(column)] - offset) / gain
+        return targets
 
     def follows(self, X: Floats, Y: Floats | None = None, influential: Bools = None) -> Bools:
         """Tell for each row whether it follows the one before; so, if no column can show it.

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._model.noise import MAX_WEIGHTS, blank_noise
+from ..._records.overwriting import REACH
 from ..objective import Objective, Point
 from ..solver import minimize, solve
 
 _MAX_AUTO_ORDER = 3  # the tensor product doubles with each order
-_REACH = 4  # standard deviations of the error, beyond which g is constant
 _ROWS_PER_WEIGHT = 10  # fewer cannot tell colour from chance
 _TRIAL_STEPS = 6  # enough to tell whether an order pays
 
@@ -40,7 +40,7 @@ def add_noise(objective: Objective, point: Point, shape: NoiseShape) -> Objectiv
     An order is taken if one Newton step promises more than the Bayesian information
     criterion charges for its weights.
     """
-    reach = _REACH * np.sqrt(point.variance)
+    reach = REACH * np.sqrt(point.variance)
 
     def widened(order: int) -> Objective:
         noise = blank_noise(order, shape.degree, shape.n_knots, reach)
