@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from plants import narx, rmse, tank
+from plants import heater, narx, rmse, tank
 from scipy.signal import lfilter
 
 from skfuzzyrec import NARXRegressor, SVRNeuroFuzzyRegressor
@@ -120,3 +120,9 @@ def test_a_long_record_is_searched_on_pieces_from_all_over_it(regressor, options
     plant = NARXRegressor(regressor, n_candidates=4, **options).fit(X, X.y)
     assert max(map(len, seen)) <= 1200 and np.ptp(seen[0]) > 4000
     assert rmse(plant.simulate(X), X.y) < 0.015
+
+
+def test_a_slow_unstable_state_is_refused():
+    X, (test, clean) = heater(3000)[0], heater(3000, 5)
+    plant = NARXRegressor(n_candidates=8, random_state=0).fit(X, X.y)
+    assert rmse(plant.simulate(test)[60:], clean[60:]) < 0.2

@@ -46,8 +46,8 @@ def best_baseline(
     price, stress = _PARAMETER_PRICE / data.weight.sum(), Stress(data, np.random.RandomState(0))
 
     def runs_away(linear: Candidate) -> bool:
-        reach = np.abs(stress.simulate(linear) - data.Y.mean(axis=0))
-        return not validation.corrected and bool(np.any(reach > _RUNAWAY * np.ptp(data.Y, axis=0)))
+        limit = _RUNAWAY * np.ptp(data.Y, axis=0)
+        return not validation.corrected and bool(np.any(stress.reach(linear) > limit))
 
     def score(trained: list[Candidate]) -> float:
         first, error = trained[0], np.mean([c.held_out for c in trained])

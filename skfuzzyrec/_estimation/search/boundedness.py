@@ -3,12 +3,14 @@
 import numpy as np
 
 from ..._jit import Bools, Floats
+from ..._model.loop import Loop
 from .candidates import Candidate, tamed
 from .data import EstimationData
 
 _STRESS_ROWS = 4000  # ten runs: enough to meet a rare way out
 _MARGIN = 2.0  # times the measured range, or the linear model's reach
 EXAGGERATION = 2.0  # every other stress starts this many times as far from the mean as the record
+_POINTS, _NEARLY_ALL = 20, 0.8  # of the record, and the share of them where a mode must be unstable
 _LEEWAY = 0.5  # of an output's deviation: sound candidates differ by less under stress
 
 
@@ -39,6 +41,10 @@ class Stress:
         simulated = self.prepared(candidate).simulate(segments)
         return tamed(simulated)
 
+    def reach(self, candidate: Candidate) -> Floats:
+        """Return how far each output gets from its mean in the record."""
+        return np.abs(self.simulate(candidate) - self.record.Y.mean(axis=0)).max(axis=0)
+
 
 class BoundednessCheck:
     """Admits the candidates that stay near the measured range under stress.
@@ -49,12 +55,14 @@ class BoundednessCheck:
 
     def __init__(self, data: EstimationData, linear: Candidate) -> None:
         self._stress = Stress(data, np.random.RandomState(0), EXAGGERATION)
-        self._center, self._spread = data.Y.mean(axis=0), data.Y.std(axis=0) + 1e-300
-        self._limit = _MARGIN * np.maximum(np.ptp(data.Y, axis=0), self._reach(linear))
+        self._spread = data.Y.std(axis=0) + 1e-300
+        self._limit = _MARGIN * np.maximum(np.ptp(data.Y, axis=0), self._stress.reach(linear))
+        self._may_creep = self._creeps(linear)
 
     def admits(self, candidate: Candidate) -> bool:
         """Tell whether a candidate passes."""
-        return bool(np.all(self._reach(candidate) <= self._limit))
+        is_bounded = bool(np.all(self._stress.reach(candidate) <= self._limit))
+        return is_bounded and (self._may_creep or not self._creeps(candidate))
 
     def strays(self, candidates: list[Candidate]) -> Bools:
         """Tell which are far from the others under stress.
@@ -66,5 +74,15 @@ class BoundednessCheck:
         distances = np.sqrt(squares.mean(axis=1).max(axis=1))
         return distances > max(_LEEWAY, np.median(distances))
 
-    def _reach(self, candidate: Candidate) -> Floats:
-        return np.abs(self._stress.simulate(candidate) - self._center).max(axis=0)
+    def _creeps(self, candidate: Candidate) -> bool:
+        """Tell whether a mode grows e-fold within the record, nearly wherever the plant is.
+
+        A slow one is not seen in the short runs of the stress, and a fitted initial state can
+        balance on it for the length of the record.
+        """
+        record, predictor = self._stress.record, candidate.predictor
+        if not candidate.initial or not len(X := candidate.features(record)):
+            return False
+        slopes = predictor.gradients(X[:: 1 + len(X) // _POINTS])
+        radius = np.abs(Loop.undriven(predictor.wiring, X.shape[1]).poles(slopes)).max(axis=1)
+        return bool(np.mean(radius > 1 + 1 / (record.stops - record.starts).max()) >= _NEARLY_ALL)

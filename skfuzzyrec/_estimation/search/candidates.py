@@ -107,6 +107,18 @@ class Candidate(NamedTuple):
         visited = np.empty((len(data.Y), self.predictor.n_plant))
         return self.simulate(data.columns(self.places).windows(None).segments, visited), visited
 
+    def features(self, data: EstimationData) -> Floats:
+        """Return what its map is given in that run, as long as it stays finite."""
+        wiring, table = self.predictor.wiring, data.columns(self.places).table
+        features = np.pad(table, [(0, 0), (0, self.predictor.n_hidden)])
+        fed = self.trajectory(data)[1][:, wiring.slots]
+        features[:, wiring.features] = np.where(np.isnan(fed), features[:, wiring.features], fed)
+        return features[(np.abs(features) < HUGE).all(axis=1)]
+
+    def with_net(self, net: Any) -> "Candidate":
+        """Return it with another map."""
+        return self._replace(predictor=self.predictor._replace(net=net))
+
     def step_cost(self, n_rows: int) -> float:
         """Return the work of one Newton step, in about nanoseconds.
 
