@@ -23,10 +23,12 @@ LONG, EXCERPT = 30_000, 18_000  # rows of a long record, and of the candidates' 
 # The budget for a thousand measurements, in the units of `Candidate.step_cost`; it grows
 # with this power of their number, up to this many.
 _WORK, _GROWTH, _MOST_MEASUREMENTS = 3.0e9, 0.65, 100_000
+_NARROW_GROWTH = 0.25  # with one set of lags there is little to search
 _GENERATIONS_SHARE = 0.25  # of the budget, on a long record; the race has the rest
 _TEACHING_SHARE = 0.25  # on top of the budget, on a short one
 _MOST_CANDIDATES = 80  # on very short records, where work is cheap
 _ENOUGH_TO_GIVE_UP = 24  # candidates, if they gain next to nothing over the linear model
+_PROMISING = 1.0  # a fall in the log training error that shows something nonlinear to be found
 _GREED = 0.3  # the chance of varying the best recipe, and failing that the next, and so on
 _EXPLORATION = 0.2  # the share of random recipes
 # Each fold gives the committee its best few by held-out error, and its best few by that plus
@@ -36,7 +38,7 @@ _OUTCLASSED = 3.0  # in log training error: a fold's best may be that far behind
 _NEAR = 1.0  # in log error: those further behind their fold's best stay out
 # In log error, a nonlinear model must gain the first, plus the second over the root of the
 # number of independent held-out errors: about what luck gives the best of many.
-_TIE, _LUCK, _FEWEST_INDEPENDENT = 0.03, 0.7, 4.0
+_TIE, _LUCK, _FEWEST_INDEPENDENT = 0.03, 0.5, 4.0
 _MIDDLING = 4.0  # a middling candidate needs to gain only a quarter of that
 
 Pools = list[list[Candidate]]  # each fold's bounded candidates
@@ -51,7 +53,9 @@ class Search:
         self.trainer, self.menu, self.record, self.workers = trainer, menu, record, workers
         self.validation = trainer.validation
         self.is_long = len(record.Y) > len(self.validation.data.Y)
-        self.budget = _WORK * (np.clip(record.Y.size, 1000, _MOST_MEASUREMENTS) / 1000) ** _GROWTH
+        is_narrow = (menu.n_narx_lags, menu.n_state_lags) == (1, 0) and not self.is_long
+        growth = _NARROW_GROWTH if is_narrow else _GROWTH
+        self.budget = _WORK * (np.clip(record.Y.size, 1000, _MOST_MEASUREMENTS) / 1000) ** growth
         self.spent = 0.0
 
     def run(self, n_candidates: int | None, most_networks: int) -> list[Candidate]:
@@ -102,7 +106,7 @@ class Search:
         limit = self.budget * (_GENERATIONS_SHARE if self.is_long else 1)
         most = count or _MOST_CANDIDATES
         for first in range(0, most, len(pools)):
-            hopeless = first >= _ENOUGH_TO_GIVE_UP and _gain(pools, linear) < margin / 3
+            hopeless = first >= _ENOUGH_TO_GIVE_UP and _is_hopeless(pools, linear, margin)
             if self.workers.stopped or (
                 not count and first >= len(openings) and (self.spent > limit or hopeless)
             ):
@@ -131,6 +135,13 @@ def _gain(pools: Pools, linear: Baseline) -> float:
         middling = np.median([c.held_out for c in pool[1:] or pool])
         gains.append(max(own.held_out - best, _MIDDLING * (own.held_out - middling)))
     return float(np.median(np.nan_to_num(gains)))
+
+
+def _is_hopeless(pools: Pools, linear: Baseline, margin: float) -> bool:
+    """Tell whether the candidates gain little on held-out rows, and on their own rows too."""
+    pairs = zip(pools, linear.by_fold, strict=True)
+    learnt = [own.seen - min(pool, key=lambda c: c.merit).seen for pool, own in pairs]
+    return _gain(pools, linear) < margin / 3 and not np.median(learnt) > _PROMISING
 
 
 def _parent(pools: Pools, linear: Baseline, rng: np.random.RandomState) -> Recipe | None:
