@@ -12,6 +12,7 @@ from .._model.networks.rules import Rules
 from .._model.noise import Noise
 from .._records.fill import Moments
 from .._records.lags import Feedback
+from .likeness import Likeness
 from .linear import Linear
 from .one_step.noise_order import NoiseShape
 from .one_step.samples import Progress, Samples
@@ -49,6 +50,9 @@ class Family(Protocol):
     @property
     def stateless(self) -> str | None:
         """The setting that rules out hidden states, if one does."""
+
+    def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
+        """Return a trained network in the form that the user gets."""
 
     def changed(self, **settings: Any) -> "Family":
         """Return the family with another `alpha` or `noise_shape`."""
@@ -117,6 +121,10 @@ class ScaledFamily:
     def stateless(self) -> str | None:
         """The setting that rules out hidden states, if one does."""
         return self.family.stateless
+
+    def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
+        """Return a network in the form that the user gets, which does not depend on scaling."""
+        return self.family.adopted(trained, samples, likeness)
 
     def changed(self, **settings: Any) -> "ScaledFamily":
         """Return the family with other settings."""

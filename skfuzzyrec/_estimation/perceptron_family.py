@@ -1,5 +1,6 @@
 """How the perceptron is trained: passes of the second paper's rule, and starts for a search."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from .._model.noise import silence
 from .._records.fill import moments
 from .._records.lags import Feedback
 from .family import Fit
+from .likeness import Likeness
 from .linear import Linear, fit_linear, unit_frame
 from .objective import Prior
 from .one_step import online
@@ -66,6 +68,10 @@ class PerceptronFamily:
             "standardize=False": not self.standardize,
         }
         return next((name for name, is_set in settings.items() if is_set), None)
+
+    def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
+        """Return the perceptron as it is."""
+        return trained
 
     def changed(self, **settings: Any) -> "PerceptronFamily":
         """Return the family with other settings."""

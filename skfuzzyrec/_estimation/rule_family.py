@@ -2,6 +2,7 @@
 
 import warnings
 from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._jit import Ints
+from .._model.loop import Loop
 from .._model.networks.rules import Rules
 from .._model.networks.spline import kernel_matrix
 from .._records.fill import moments
@@ -17,7 +19,9 @@ from .._records.links import NO_LINKS, Links, find_links
 from .._records.overwriting import influential_columns
 from ..kernels import check_spacing
 from .family import Fit
+from .likeness import Likeness
 from .linear import Linear, fit_linear
+from .local_rules import Imitation, Trial
 from .objective import Objective, Point
 from .one_step import rulebase
 from .one_step.noise_order import NoiseShape, add_noise
@@ -31,6 +35,9 @@ _MAX_SELECTION = 5000  # rows of the SVR's dense kernel matrix: 200 MB
 _WEIGHT_BUDGET = 400  # by default; more make a Newton step slow
 _MOST_SLOPED_RULES, _MOST_CONSTANT_RULES = 20, 100  # by default; more are not read
 _CONSTANT_RULES_PER_UNIT = 4  # about what it takes to do one sloped rule's work
+# A rule has a slope for each pair of hidden states, so fewer measurements than this support few.
+_SHORT, _STATE_RULES_PER_UNIT = 2500, 0.5
+_FEW_RULES = (4, 8)  # to imitate a network: more are seldom read, and gain little
 _TUBE = 0.3  # of the linear model's error, so that most of what it misses is support
 _NARROWEST_TUBE = 0.02  # of the output's deviation; in a narrower one every row is support
 
@@ -71,6 +78,11 @@ class RuleFamily:
         }
         return next((name for name, is_set in settings.items() if is_set), None)
 
+    def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
+        """Return believable rules that do what these do."""
+        net, kept = self._believable(trained.net, samples, likeness())
+        return trained._replace(net=net, note=trained.note[kept])
+
     def changed(self, **settings: Any) -> "RuleFamily":
         """Return the family with other settings."""
         return replace(self, **settings)
@@ -87,34 +99,43 @@ class RuleFamily:
             excerpt, linear, samples.X[support], design
         )
 
-        def tuned(start: Objective) -> Objective:
-            return samples.continued(rulebase.tune_spacing(start, design), self.exact)
-
         plain = objective.resumed(point)
-        point, n_steps = self._converge(tuned(add_noise(objective, point, noise)), progress)
-
+        noisy = rulebase.tune_spacing(add_noise(objective, point, noise), design)
+        point, n_steps = self._converge(samples.continued(noisy, self.exact), progress)
+        net, support = point.net, support[kept]
+        if len(links.targets):
+            own = excerpt.continued(noisy.resumed(point))
+            loop = Loop.of_links(links, samples.X.shape[1])
+            net, kept = self._believable(
+                net, samples, Likeness(loop, excerpt.X, own, point.variance)
+            )
+            support = support[kept]
         attributes = {
-            "support_": samples.rows[support[kept]],
-            "centers_": samples.X[support[kept]],
+            "support_": samples.rows[support],
+            "centers_": samples.X[support] if net is point.net else net.centers(),
             "n_iter_": max(n_steps, 1),
-            "_shares_": point.net.mean_shares(samples.X),
+            "_shares_": net.mean_shares(samples.X),
             "_links_": links,
         }
         if point.noise.order and not chained:
             # f is fitted beside g, so on its own it predicts worse than a network fitted alone.
-            attributes["_alone_net_"] = minimize(tuned(plain), self.max_iter, self.tol).net
+            alone = samples.continued(rulebase.tune_spacing(plain, design))
+            attributes["_alone_net_"] = minimize(alone, self.max_iter, self.tol).net
             attributes["_influential_"] = influential_columns(
-                point.net.values, excerpt.X, point.noise.reach
+                net.values, excerpt.X, point.noise.reach
             )
-        return Fit(point.net, point.noise, linear.moments, attributes)
+        return Fit(net, point.noise, linear.moments, attributes)
 
     def proposer(self, samples: Samples, linear: Linear, feedback: Feedback) -> Propose:
         """Return a way to start rule bases for a longer horizon."""
         design = self._design(samples, linear)
+        per_unit = 1.0 if design.sloped else _CONSTANT_RULES_PER_UNIT
+        if len(linear.y_std) > samples.Y.shape[1] and samples.Y.size < _SHORT:
+            per_unit = _STATE_RULES_PER_UNIT
         support = self._support_vectors(samples, linear, design)
 
         def propose(shape: Shape, rng: np.random.RandomState) -> Start:
-            wanted = shape.n_units * (1 if design.sloped else _CONSTANT_RULES_PER_UNIT)
+            wanted = int(np.ceil(shape.n_units * per_unit))
             own = (
                 design._replace(max_rules=min(wanted, design.max_rules)) if self.thinned else design
             )
@@ -148,6 +169,26 @@ class RuleFamily:
             "_links_": links,
         }
 
+    def _believable(self, net: Rules, samples: Samples, likeness: Likeness) -> Trial:
+        """Return rules whose conclusions suit a stable plant, and fewer if that costs nothing."""
+        unchanged = net, np.arange(net.n_rules)
+        if not (self.sloped and net.n_rules and likeness.loop.drive.size) or self.alpha is not None:
+            return unchanged
+        imitation = Imitation.of(net, likeness.loop, samples.Y.shape[1], likeness.X)
+        if imitation.is_believable(net):
+            return unchanged
+
+        moving = self.knot_spacing is None
+
+        def trials() -> Iterator[Trial]:
+            for n_rules in _FEW_RULES if moving and not self.is_sized else ():
+                if 2 * n_rules <= net.n_rules:
+                    start, kept = imitation.start(net.centers(), n_rules)
+                    yield imitation.tied(start, moving=True), kept
+            yield imitation.tied(net, moving), unchanged[1]
+
+        return imitation.fewest(trials(), likeness, moving) or unchanged
+
     def _converge(self, objective: Objective, progress: Progress) -> tuple[Point, int]:
         """Take Newton steps until the cost settles: the paper's steps 4 to 7."""
         solver = LevenbergMarquardt(objective, self.max_iter, self.tol)
@@ -169,14 +210,15 @@ class RuleFamily:
         spacing = None if spacing is None else check_spacing(spacing, n_features)
         return rulebase.Design(spacing, max_rules, self.sloped, self.alpha)
 
-    def _links(self, samples: Samples) -> Links:
-        return NO_LINKS if self.noise_shape.order == 0 else find_links(samples.X, samples.Y)
+    def _links(self, samples: Samples, chained: bool = False) -> Links:
+        is_table = self.noise_shape.order == 0 and not chained
+        return NO_LINKS if is_table else find_links(samples.X, samples.Y)
 
     def _find_time(
         self, samples: Samples, linear: Linear, chained: bool
     ) -> tuple[Samples, Links, NoiseShape]:
         """Find which rows follow each other, and so what noise model is possible."""
-        shape, links = self.noise_shape, self._links(samples)
+        shape, links = self.noise_shape, self._links(samples, chained)
         if shape.order is None and (linear.exact or not (chained or len(links.shifts))):
             shape = shape._replace(order=0)
         if not chained and len(links.targets):

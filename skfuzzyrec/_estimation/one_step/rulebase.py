@@ -128,7 +128,10 @@ def random_rules(
         for (newer, output), (older, same) in pairwise(
             zip(feedback.feature, feedback.output, strict=True)
         ):
-            if output == same:
+            if (
+                output == same
+                and np.isfinite(linear.scale[feedback.feature[feedback.output == output]]).all()
+            ):
                 premises[[newer, older], older] = 1, -1
     variance = np.einsum("ij,ik,kj->j", premises, linear.moments.covariance, premises)
     premises /= np.sqrt(np.where(variance > 0, variance, np.inf))

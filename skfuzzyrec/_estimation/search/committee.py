@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._jit import Floats
 from ..._model.recursion import run
+from ..objective import Objective
 from ..solver import minimize
 from .boundedness import EXAGGERATION, BoundednessCheck, Stress
 from .candidates import Candidate, log_error, tamed
@@ -59,24 +60,35 @@ class Median:
         predicted = run(plant, segments, plant.blank_states(segments.n_segments))
         return tamed(predicted)
 
+    def features(self, candidate: Candidate) -> Floats:
+        """Return what a candidate's map is given on the distillation data."""
+        if self._stress:
+            return self._stress.prepared(candidate).features(self._stress.data)
+        data = self._validation.data
+        return (
+            candidate.features(data) if candidate.initial else data.columns(candidate.places).table
+        )
+
     def error(self, predicted: Floats) -> float:
         """Return a prediction's log mean square distance from the median."""
         squares = (self._weight * (predicted - self._median) ** 2).sum(axis=0)
         return log_error(squares / self._weight.sum(axis=0))
 
-    def teach(self, student: Candidate, work: float) -> Candidate:
-        """Return a candidate trained towards the median."""
-        segments, trained = self._validation.criterion(student.places).segments, student
+    def objective(self, student: Candidate) -> Objective:
+        """Return the objective of coming near the median."""
+        segments = self._validation.criterion(student.places).segments
         if self._stress:
             segments = self._stress.data.columns(student.places).windows(None).segments
-            trained = self._stress.prepared(student)
+            student = self._stress.prepared(student)
         elif student.initial:
             segments = self._validation.data.columns(student.places).windows(None).segments
-        n_steps = int(np.clip(work / student.step_cost(len(self._median)), _FEWEST_STEPS, _STEPS))
         criterion = Criterion(segments, self._median, self._weight)
-        trained = trained.at(
-            minimize(trained.objective(criterion, alpha=_ALPHA, floor=self._floor), n_steps)
-        )
+        return student.objective(criterion, alpha=_ALPHA, floor=self._floor)
+
+    def teach(self, student: Candidate, work: float) -> Candidate:
+        """Return a candidate trained towards the median."""
+        n_steps = int(np.clip(work / student.step_cost(len(self._median)), _FEWEST_STEPS, _STEPS))
+        trained = student.at(minimize(self.objective(student), n_steps))
         if student.initial and trained.initial:
             trained = trained.starting(trained.initial.values[: len(student.initial.mean)])
         return trained
