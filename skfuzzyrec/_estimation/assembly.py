@@ -86,8 +86,10 @@ def _corrected(candidate: Candidate, data: EstimationData, measured_lags: bool) 
     return _Corrected(log_error(variance), predictor, prior)
 
 
-def model_of(schema: Schema, members: list[Member], data: EstimationData) -> Model:
-    """Return the model that is the median of some members, and holds its missing inputs."""
+def model_of(
+    schema: Schema, members: list[Member], data: EstimationData, holds_inputs: bool
+) -> Model:
+    """Return the model that is the median of some members."""
     lags = Lags.union([m.lags for m in members], [*schema.outputs, *schema.inputs])
     warm_up, spread = lags.longest, data.Y.std(axis=0)
     if any(member.prior for member in members):
@@ -96,4 +98,6 @@ def model_of(schema: Schema, members: list[Member], data: EstimationData) -> Mod
         warm_up += max(min(max(_WARM_UP, _WARM_UP_SAMPLES * gap), most), 1)
     center = data.Y.mean(axis=0)
     spread = np.where(spread > 0, spread, np.maximum(np.abs(center), 1))
-    return Model(schema._replace(lags=lags), tuple(members), center, spread, warm_up, True, {})
+    return Model(
+        schema._replace(lags=lags), tuple(members), center, spread, warm_up, holds_inputs, {}
+    )

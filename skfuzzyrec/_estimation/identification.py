@@ -14,8 +14,10 @@ from .assembly import member_of, model_of
 from .closed_loop import is_misled, smaller_orders
 from .family import Family, Fit
 from .linear import fit_linear
+from .monotonicity import with_signs
 from .one_step.noise_order import NoiseShape, add_noise
 from .one_step.samples import Samples
+from .search.adoption import Adoption
 from .search.boundedness import BoundednessCheck
 from .search.candidates import Candidate, Recipe, log_error
 from .search.data import EstimationData
@@ -48,7 +50,15 @@ class Identified(NamedTuple):
 
 
 def identify(family: Family, task: Task, goal: Goal, workers: Workers) -> Identified:
-    """Settle the structure, and train a model of it."""
+    """Settle the structure, and train a model of it that has the known signs."""
+    found = _identify(family, task, goal, workers)
+    if not task.physics.signs.any():
+        return found
+    model = with_signs(found.model, task, goal.horizon)
+    return found._replace(model=model, fit=found.fit._replace(net=model.members[0].predictor.net))
+
+
+def _identify(family: Family, task: Task, goal: Goal, workers: Workers) -> Identified:
     goal = _settled(goal, family, task)
     selection = select_lags(
         task.schema, task.record, task.request, seasons=goal.horizon is not None
@@ -76,6 +86,8 @@ def identify(family: Family, task: Task, goal: Goal, workers: Workers) -> Identi
         return _one_step(family, task, workers)
     found = _search(family, task, goal, selection, data, workers)
     if goal.horizon is None or len(found.model.members[0].predictor.disturbance.lags):
+        return found
+    if family.noise_shape.order == 0 or not data.anchored.any():
         return found
     return _best_at_horizon(found, family, task, goal.horizon, workers)
 
@@ -124,10 +136,17 @@ def _with_noise(family: Family) -> Family:
 def _one_step(family: Family, task: Task, workers: Workers) -> Identified:
     """Fit by the paper's procedure; raise a default penalty until the model stops running away."""
     samples, schema = task.samples(), task.schema
-    fit = family.fit_one_step(samples, workers.progress, chained=True)
+    increments = task.increments(schema.lags)
+    steps = increments.samples(samples)
+
+    def fitted(own: Family) -> Fit:
+        return increments.fit(own.fit_one_step(steps, workers.progress, chained=True), samples)
+
+    fit = fitted(family)
     feedback, n_outputs = schema.wired(schema.lags), samples.Y.shape[1]
     if family.alpha is None and len(feedback.lag):
-        start = linear_start(fit_linear(samples.X, samples.Y, samples.weight))
+        start = linear_start(fit_linear(steps.X, steps.Y, steps.weight))
+        start = increments.start(start, samples.X)
 
         def candidate(net: object) -> Candidate:
             predictor = Predictor.of(net, Wiring.of(n_outputs, feedback), n_outputs)
@@ -138,7 +157,7 @@ def _one_step(family: Family, task: Task, workers: Workers) -> Identified:
         for alpha in _PENALTIES:
             if check is None or check.admits(candidate(fit.net)):
                 break
-            fit = family.changed(alpha=alpha).fit_one_step(samples, workers.progress, chained=True)
+            fit = fitted(family.changed(alpha=alpha))
     return Identified(task.model(fit.net, fit.noise, fit.moments), fit, samples)
 
 
@@ -153,13 +172,15 @@ def _search(
     schema, n_outputs = task.schema, len(task.schema.outputs)
     closed = not goal.n_states and is_misled(task, data)
     narx_lags, state_lags = selection.narx, selection.state_inputs
+    order = [*schema.outputs, *schema.inputs]
+    levels = Lags.of({schema.outputs[o]: [1] for o in task.physics.integrating})
+    state_lags = [Lags.union([levels, own], order) for own in state_lags]
     if goal.n_states:
         given = {
             s: schema.lags.of_signal(s)
             for s in schema.outputs
             if task.request.counts[s] is not None or not len(schema.used_inputs)
         }
-        order = [*schema.outputs, *schema.inputs]
         narx_lags, state_lags = [], [Lags.union([Lags.of(given), own], order) for own in state_lags]
     elif closed:
         narx_lags, state_lags = smaller_orders(task), []
@@ -167,7 +188,7 @@ def _search(
         state_lags = []
     elif data.is_sparse:
         narx_lags = []
-    lags = Lags.union([*narx_lags, *state_lags], [*schema.outputs, *schema.inputs])
+    lags = Lags.union([*narx_lags, *state_lags], order)
     wider = task.with_lags(lags).estimation_data()
     if not _is_too_short(wider):
         data = wider
@@ -177,21 +198,22 @@ def _search(
     validation = Validation(
         data.excerpt(EXCERPT) if len(data.Y) > LONG else data, goal.horizon, corrected=closed
     )
-    trainer = Trainer(family, validation, lags, schema.outputs, narx_lags, state_lags)
+    trainer = Trainer(family, validation, task.with_lags(lags), narx_lags, state_lags)
     most_states = max(int(data.weight.sum()) // _ROWS_PER_STATE, 1)
-    menu = Menu(n_outputs, len(narx_lags), len(state_lags), goal.n_states, most_states, closed)
     single = family.is_sized or goal.n_states is not None
+    menu = Menu(n_outputs, len(narx_lags), len(state_lags), goal.n_states, most_states, closed)
     chosen = Search(trainer, menu, data, workers).run(
         goal.n_candidates, 1 if single else _MOST_NETWORKS
     )
 
-    first, samples = trainer.of_family(chosen[0], data, workers.rng)
+    adoption = Adoption(family, schema._replace(lags=lags), data, validation)
+    (first, samples), *others = workers.map(adoption.of, chosen, None)
     if family.noise_shape.order and not closed:
         noise = _fit_noise(first.trained, samples, family.noise_shape)
         first = first._replace(predictor=first.predictor._replace(noise=noise))
     disturbed = goal.every_horizon or goal.n_states is None
     members = [member_of(first, data, lags, disturbed)]
-    for other, own in (trainer.of_family(c, data, workers.rng) for c in chosen[1:]):
+    for other, own in others:
         shares = family.describe(other.trained, [], own).get("_shares_")
         members.append(member_of(other, data, lags, disturbed)._replace(shares=shares))
     net, member = first.predictor.net, members[0]
@@ -201,8 +223,7 @@ def _search(
         if not (closed or member.predictor.n_hidden)
         else silence(len(net.frame.y_scale))
     )
-    model = model_of(schema, members, data)
-    model = model._replace(holds_inputs=disturbed)
+    model = model_of(schema, members, data, holds_inputs=disturbed)
     return Identified(model, Fit(net, noise, member.feature_moments, attributes), samples)
 
 
@@ -210,8 +231,6 @@ def _best_at_horizon(
     plain: Identified, family: Family, task: Task, horizon: int, workers: Workers
 ) -> Identified:
     """Let noise models compete: a few steps ahead they count, and a one-step fit has the best."""
-    if family.noise_shape.order == 0 or not task.estimation_data().anchored.any():
-        return plain
     fit = plain.fit
     start = linear_start(fit_linear(plain.samples.X, plain.samples.Y, plain.samples.weight))
     fit = fit._replace(

@@ -9,12 +9,14 @@ from .._model.member import Member
 from .._model.model import Model
 from .._model.noise import Noise
 from .._model.predictor import Predictor, Wiring
-from .._records.cleaning import bridge_inputs, find_faults
+from .._records.cleaning import bridge_inputs, find_used_faults
 from .._records.fill import Moments, complete_rows
 from .._records.lags import Lags
+from .._records.physics import Physics
 from .._records.record import Record, spread_rows
 from .._records.schema import Schema
 from .._records.structure import LagRequest
+from .increments import Increments
 from .one_step.samples import Samples
 from .search.data import EstimationData
 
@@ -41,6 +43,7 @@ class Task(NamedTuple):
     weight: Floats
     rows: Ints  # each row's position in the whole record
     faults: Bools  # the rows that had one
+    physics: Physics
 
     @classmethod
     def of(
@@ -51,6 +54,7 @@ class Task(NamedTuple):
         Y: Floats | None,
         weight: Floats,
         clean: bool,
+        physics: Physics,
     ) -> "Task":
         """Make holes of the rows of zero weight, and with `clean` set faulty samples aside."""
         rows = np.flatnonzero(weight > 0)
@@ -58,10 +62,7 @@ class Task(NamedTuple):
         signals = schema.in_target_units(record.signals)
         faults = np.zeros(record.signals.shape, dtype=bool)
         if clean:
-            used = np.union1d(schema.outputs, schema.used_inputs)
-            faults[:, used] = find_faults(
-                signals[:, used], record.starts, np.searchsorted(used, schema.outputs)
-            )
+            faults = find_used_faults(schema, record._replace(signals=signals))
         signals[faults] = np.nan
         Y, lost = signals[:, schema.outputs] if Y is None else Y[rows], faults[:, schema.outputs]
         Y = np.where(lost.any(axis=1, keepdims=True) if schema.units is None else lost, np.nan, Y)
@@ -73,6 +74,7 @@ class Task(NamedTuple):
             weight[rows],
             rows,
             faults.any(axis=1),
+            physics,
         )
 
     def spread_over(self, whole: Record) -> Record:
@@ -141,5 +143,10 @@ class Task(NamedTuple):
         """Return the model of a map over the measured lags."""
         schema, n_outputs = self.schema, self.Y.shape[1]
         wiring = Wiring.of(n_outputs, schema.wired(schema.lags))
-        member = Member(schema.lags, moments, Predictor.of(net, wiring, n_outputs, noise))
-        return Model.of_lags(schema, member)
+        predictor = Predictor.of(net, wiring, n_outputs, noise)._replace(limits=self.physics.limits)
+        return Model.of_lags(schema, Member(schema.lags, moments, predictor))
+
+    def increments(self, lags: Lags) -> Increments:
+        """Return the change to increments for a network over these lags."""
+        feedback, n_outputs = self.schema.wired(lags), self.Y.shape[1]
+        return Increments.of(feedback, self.physics.integrating, len(lags.lag), n_outputs)

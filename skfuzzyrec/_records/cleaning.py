@@ -12,6 +12,8 @@ from .._jit import Bools, Floats, Ints
 from .causes import explained, input_causes, is_seasonal
 from .effects import Effect, effect_of, interpolated
 from .excursions import LONG, Trace, bulk_range, covered, outside, stretches
+from .record import Record
+from .schema import Schema
 
 _ABSURD = 30.0  # times an input's range: a fault, even in an input that seems to do nothing
 _NEAR = 0.25  # of an input's range: the least gap at which a repeated value may be a fill value
@@ -56,6 +58,17 @@ def find_faults(signals: Floats, starts: Ints, outputs: Sequence[int] | Ints) ->
     lost = np.empty(signals.shape, dtype=bool)
     lost[:, inputs], lost[:, outputs] = np.isnan(U), np.isnan(Y)
     return lost & ~np.isnan(signals)
+
+
+def find_used_faults(schema: Schema, record: Record) -> Bools:
+    """Do `find_faults` for the signals that a model reads."""
+    faults, used = (
+        np.zeros(record.signals.shape, dtype=bool),
+        np.union1d(schema.outputs, schema.used_inputs),
+    )
+    outputs = np.searchsorted(used, schema.outputs)
+    faults[:, used] = find_faults(record.signals[:, used], record.starts, outputs)
+    return faults
 
 
 def _shared(u: Floats, outages: Ints) -> Ints:

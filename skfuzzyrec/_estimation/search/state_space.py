@@ -47,12 +47,13 @@ def first_guesses(data: EstimationData) -> list[Floats]:
 
 
 def linearization(
-    data: EstimationData, feedback: Feedback, states: Floats, outputs: Floats
+    data: EstimationData, feedback: Feedback, states: Floats, outputs: Floats, levels: Floats
 ) -> Linearization:
     """Return the linear model that goes through these states and outputs.
 
     Its states are white and have uncorrelated increments, which parts the slow from the fast.
     Each state's scale is that of its increments, so that training leaves slow states slow.
+    `levels` are the measured outputs, also where the data has their increments.
     """
     inside = np.ones(len(states), dtype=bool)
     inside[data.stops - 1] = False
@@ -76,7 +77,9 @@ def linearization(
     frame = Frame(known.mean, np.diag(1 / scale), center, y_scale)
     linear = Linear(frame, (coefs / y_scale).T, np.ones(len(scale)), scale, y_std, known)
     samples = Samples.of(X, data.Y, np.ones(len(X)))._replace(rows=data.rows)
-    return Linearization(linear, samples, _initial_states(data, feedback, states, y_std))
+    return Linearization(
+        linear, samples, _initial_states(data._replace(Y=levels), feedback, states)
+    )
 
 
 def _slow_features(states: Floats, inside: np.ndarray) -> tuple[Floats, Floats]:
@@ -92,11 +95,10 @@ def _slow_features(states: Floats, inside: np.ndarray) -> tuple[Floats, Floats]:
     return states, np.sqrt(np.maximum(power, 0))
 
 
-def _initial_states(
-    data: EstimationData, feedback: Feedback, states: Floats, y_std: Floats
-) -> InitialStates:
+def _initial_states(data: EstimationData, feedback: Feedback, states: Floats) -> InitialStates:
     """Return the plant's first states: any past outputs, taken as steady, then the hidden ones."""
-    n_outputs = data.Y.shape[1]
+    n_outputs, y_std = data.Y.shape[1], np.append(data.Y.std(axis=0), np.ones(states.shape[1]))
+    y_std[y_std == 0] = 1
     depths = np.ones(len(y_std), dtype=np.int64)
     depths[:n_outputs] = [
         feedback.lag[feedback.output == o].max(initial=0) for o in range(n_outputs)

@@ -10,10 +10,12 @@ from ..._model.noise import blank_noise
 from ..._model.predictor import Disturbance, Predictor, Wiring
 from ..._records.lags import Feedback, Lags
 from ..family import Family
+from ..increments import Increments
 from ..linear import Linear, fit_linear
 from ..one_step.samples import Samples
 from ..solver import TOLERANCE, LevenbergMarquardt, minimize
 from ..starts import Propose, linear_start
+from ..task import Task
 from .candidates import Candidate, Recipe
 from .data import Criterion, EstimationData
 from .state_space import Linearization, first_guesses, linearization
@@ -43,6 +45,13 @@ class Structure(NamedTuple):
     places: Ints
     feedback: Feedback
     data: EstimationData
+    increments: Increments
+
+    @property
+    def stepped(self) -> EstimationData:
+        """The data with any integrators' increments in place of their levels."""
+        table, Y = self.increments.rows(self.data.table, self.data.Y)
+        return self.data._replace(table=table, Y=Y)
 
 
 class Trainer:
@@ -52,21 +61,20 @@ class Trainer:
         self,
         family: Family,
         validation: Validation,
-        lags: Lags,
-        outputs: Ints,
+        task: Task,
         narx_lags: list[Lags],
         state_lags: list[Lags],
     ) -> None:
         self.family, self.validation, data = family, validation, validation.data
+        lags, self.limits = task.schema.lags, task.physics.limits
 
         def structure(own: Lags) -> Structure:
-            return Structure(
-                lags.places(own), own.feedback(outputs), data.columns(lags.places(own))
-            )
+            places, feedback = lags.places(own), own.feedback(task.schema.outputs)
+            return Structure(places, feedback, data.columns(places), task.increments(own))
 
         self.narx, self.state_space = [*map(structure, narx_lags)], [*map(structure, state_lags)]
         self._narx_starts = [self._narx_start(own) for own in self.narx]
-        self.guesses = [first_guesses(own.data) for own in self.state_space]
+        self.guesses = [first_guesses(own.stepped) for own in self.state_space]
 
     def train(self, recipe: Recipe, held: Bools, rng: np.random.RandomState) -> Candidate:
         """Return a new candidate at its best on the `held` rows, which it does not learn from."""
@@ -74,26 +82,8 @@ class Trainer:
             return self._train_state_space(recipe, held, rng)
         return self._train_narx(recipe, held, rng)
 
-    def of_family(
-        self, candidate: Candidate, data: EstimationData, rng: np.random.RandomState
-    ) -> tuple[Candidate, Samples]:
-        """Return a candidate as a network of the user's kind, and its features on the data."""
-        own, predictor = data.columns(candidate.places), candidate.predictor
-        X, rows = own.table, own.is_sparse | (own.anchored & own.weight.all(axis=1))
-        if candidate.initial:
-            X = np.hstack([X, candidate.trajectory(data)[1][:, predictor.hidden]])
-        samples = Samples.of(X, own.Y, rows * 1.0)
-        samples = samples._replace(
-            rows=data.rows[samples.rows],
-            follows=samples.follows & ~np.isin(samples.rows, data.starts),
-        )
-        if candidate.recipe.shape is None:
-            start = self.family.linear_as_own(predictor.net, samples, rng)
-            candidate = candidate._replace(predictor=predictor._replace(net=start.net), start=start)
-        return candidate, samples
-
     def _narx_start(self, structure: Structure) -> tuple[Linear, Propose]:
-        data = structure.data
+        data = structure.stepped
         rows = data.is_sparse | (data.anchored & data.weight.all(axis=1))
         samples = Samples.of(
             data.table, data.Y, rows * np.maximum(data.weight.mean(axis=1), data.is_sparse)
@@ -103,11 +93,13 @@ class Trainer:
         return linear, self.family.proposer(samples, linear, structure.feedback)
 
     def _train_narx(self, recipe: Recipe, held: Bools, rng: np.random.RandomState) -> Candidate:
-        places, feedback, data = self.narx[recipe.lags]
+        places, feedback, data, increments = self.narx[recipe.lags]
         linear, propose = self._narx_starts[recipe.lags]
         start = propose(recipe.shape, rng) if recipe.shape else linear_start(linear)
+        start = increments.start(start, data.table)
         n_outputs = data.Y.shape[1]
         predictor = Predictor.of(start.net, Wiring.of(n_outputs, feedback), n_outputs)
+        predictor = predictor._replace(limits=self.limits)
         if self.validation.corrected:
             noise = blank_noise(_NOISE_ORDER, 1, 2, _NOISE_REACH * linear.frame.y_scale)
             predictor = predictor._replace(
@@ -160,11 +152,13 @@ class Trainer:
         self, recipe: Recipe, held: Bools, rng: np.random.RandomState
     ) -> Candidate:
         structure, guesses = self.state_space[recipe.lags], self.guesses[recipe.lags]
-        data, states = structure.data, guesses[recipe.realization]
+        data, states = structure.stepped, guesses[recipe.realization]
         states = (
             states if states.shape[1] >= recipe.n_states else max(guesses, key=lambda x: x.shape[1])
         )
-        guess = linearization(data, structure.feedback, states[:, : recipe.n_states], data.Y)
+        guess = linearization(
+            data, structure.feedback, states[:, : recipe.n_states], data.Y, structure.data.Y
+        )
         candidate = self._state_candidate(recipe._replace(shape=None), structure, guess, rng)
         if recipe.shape is None:
             return finish(candidate, self.validation, held, _BASELINE_STEPS)
@@ -172,8 +166,13 @@ class Trainer:
         candidate = candidate.at(minimize(candidate.objective(criterion), _LINEAR_STEPS))
         simulated, visited = candidate.trajectory(self.validation.data)
         if np.abs(visited).max() < _RUNAWAY:
+            fed = candidate.features(self.validation.data)[:, : len(structure.places)]
+            outputs, hidden = (
+                structure.increments.rows(fed, simulated)[1],
+                candidate.predictor.hidden,
+            )
             guess = linearization(
-                data, structure.feedback, visited[:, candidate.predictor.hidden], simulated
+                data, structure.feedback, visited[:, hidden], outputs, structure.data.Y
             )
         work = 2 * (_LINEAR_STEPS + 1) * candidate.step_cost(len(data.Y))
         return finish(
@@ -191,11 +190,12 @@ class Trainer:
                 recipe.shape, rng
             )
         start.net.blocks(start.prior.shrunk).linear[:] = 1  # the linear model is the prior's mean
+        start = structure.increments.start(start, structure.data.table)
         n_outputs, n_lags = structure.data.Y.shape[1], len(structure.places)
         hidden = range(n_lags, guess.samples.X.shape[1])
         predictor = Predictor.of(
             start.net, Wiring.of(n_outputs, structure.feedback, hidden, False), n_outputs
-        )
+        )._replace(limits=self.limits)
         if recipe.memory:
             predictor = predictor._replace(disturbance=_drift(n_outputs, 1 / recipe.memory))
         return Candidate(recipe, structure.places, predictor, start, guess.initial)
