@@ -11,10 +11,12 @@ from sklearn.base import MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import NetworkRegressor, score_rows
 from ._embedding import STRUCTURE, Lagged
+from ._estimation.adaptation import follow, follow_target
 from ._estimation.one_step.samples import Progress
 from ._estimation.structure.selection import select_lags
 from ._estimation.task import Goal, Task
@@ -22,18 +24,33 @@ from ._jit import Floats
 from ._model.forecasting import forecast
 from ._model.model import Model
 from ._model.networks.foreign import Foreign
+from ._model.networks.protocol import Change, changed_alike
 from ._model.prediction import ahead, judged
 from ._model.results import reported
 from ._model.simulation import simulate
 from ._neurofuzzy import SVRNeuroFuzzyRegressor
 from ._records.fill import moments
 from ._records.parsing import with_blank_signals
+from ._records.physics import Physics
 from ._records.record import Record
 from ._records.tables import Table, read_target, read_weights
 from ._scalers import are_linear, learn_scaling, steps_of
-from ._sklearn import AUTO, REGRESSOR, Trainable, count_from, fitting, given, read_columns
+from ._sklearn import (
+    AUTO,
+    REGRESSOR,
+    Trainable,
+    count_from,
+    fitting,
+    given,
+    read_columns,
+    serial_blas,
+)
 
 _USUAL_HISTORY = 50  # rows kept, so that a continuing record can be predicted this far ahead
+
+
+def _has_own_network(plant: Any) -> bool:
+    return plant.estimator is None or isinstance(steps_of(plant.estimator)[-1], NetworkRegressor)
 
 
 class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
@@ -64,6 +81,13 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
     n_states : "auto" or int, default="auto"
         The hidden states, beside any `output_lags` that are given. "auto" is zero if those are
         given, at a finite `horizon`, and for other libraries' regressors.
+    monotonic_cst : dict or array-like, default=None
+        The sign of an input's steady-state gain, 1 or -1, by column. It holds for every output
+        over the inputs' training range, or for those that a dict of signs by output names.
+    bounds : dict, default=None
+        An output's physical range ``(low, high)`` in y's units, by column; None for no bound.
+    integrating : str, int or list of them, default=None
+        The outputs that sum up their inputs' effect, as a level does a flow, and never settle.
     group : str or int, default=None
         The column that names separate experiments.
     time : "auto", str, int or None, default="auto"
@@ -109,10 +133,15 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
     True
     """
 
+    _n_new_ = 0  # the rows that `partial_fit` has had since it last tried a refit
+
     _parameter_constraints = {
         "estimator": [REGRESSOR, None],
         "horizon": [AUTO, count_from(1), None],
         "n_states": [AUTO, count_from(0)],
+        "monotonic_cst": [dict, "array-like", None],
+        "bounds": [dict, None],
+        "integrating": [str, Integral, "array-like", None],
         "clean": ["boolean"],
         "n_jobs": [Integral, None],
         "n_candidates": [AUTO, count_from(1)],
@@ -129,6 +158,9 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         input_lags: Any = "auto",
         delay: Any = "auto",
         n_states: int | str = "auto",
+        monotonic_cst: Any = None,
+        bounds: Any = None,
+        integrating: Any = None,
         group: Any = None,
         time: Any = "auto",
         clean: bool = True,
@@ -143,6 +175,9 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         self.input_lags = input_lags
         self.delay = delay
         self.n_states = n_states
+        self.monotonic_cst = monotonic_cst
+        self.bounds = bounds
+        self.integrating = integrating
         self.group = group
         self.time = time
         self.clean = clean
@@ -180,7 +215,9 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         structure = {name: getattr(self, name) for name in STRUCTURE}
         table, record, Y, request, runs = self._learn(X, y, **structure, copies=False)
         weight = record.arranged(read_weights(sample_weight, table))
-        task = Task.of(self._schema_, request, record, Y, weight, self.clean)
+        known = self.monotonic_cst, self.bounds, self.integrating
+        physics = Physics.of(self._schema_, record, *known)
+        task = Task.of(self._schema_, request, record, Y, weight, self.clean, physics)
         cleaned, task = task.spread_over(record), task if self.horizon == 1 else task.bridged()
         with self._training() as progress:
             self.estimator_, model = self._identify(task, sample_weight is not None, progress)
@@ -192,6 +229,39 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         self.n_incomplete_ = (
             task.with_lags(model.schema.lags).count_incomplete() + len(weight) - len(task.rows)
         )
+        return self
+
+    @available_if(_has_own_network)
+    def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Follow a plant that drifts, or do `fit` if there is no model yet.
+
+        Every 50 rows, each signal's gain and offset and then the output weights are refitted to
+        the last few hundred, without their faults. A refit is kept only if it predicts clearly better. The structure stays as it is.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_columns)
+            The plant's next rows. Those without times are taken to follow the last ones.
+            `forecast` goes on from their end.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            As in `fit`. After that it is read only if the outputs are not in X.
+
+        Returns
+        -------
+        self
+        """
+        if not hasattr(self, "_model_"):
+            return self.fit(X, y)
+        table, record, runs = self._model_.read(read_columns(self, X))
+        with serial_blas():
+            if self._schema_.units is None:
+                Y = read_target(y, table, self._model_.members[0].predictor.n_outputs)[0]
+                model = follow_target(self._model_, record, Y)
+            else:
+                model, self._n_new_ = follow(self._model_, record, runs, self._n_new_)
+        change = tuple(own.members[0].predictor.net for own in (self._model_, model))
+        steps_of(self.estimator_)[-1]._change_networks([change])
+        self._model_ = model
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -324,14 +394,27 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
                     "linear scalers may stand before the network. Drop the others, or pass "
                     "horizon=1."
                 )
-        if goal.n_states:
+        asked = {
+            f"n_states={goal.n_states}": goal.n_states,
+            "monotonic_cst": task.physics.signs.any(),
+            "integrating": len(task.physics.integrating),
+        }
+        for name in filter(asked.get, asked):
             raise ValueError(
-                f"n_states={goal.n_states} needs one of this package's regressors, with nothing "
-                "but linear scalers before it."
+                f"{name} needs one of this package's regressors, with nothing but linear scalers "
+                "before it."
             )
         if self._steps != 1:
             task.schema.check_feedback()
         return _fit_foreign(estimator, task, weighted)
+
+    def _change_networks(self, changes: list[Change]) -> None:
+        """Change each member's network, and the estimator's as the first's."""
+        pairs = zip((member.predictor for member in self._model_.members), changes, strict=True)
+        self._model_ = self._model_.with_predictors(
+            own._replace(net=changed_alike(own.net, change)) for own, change in pairs
+        )
+        steps_of(self.estimator_)[-1]._change_networks(changes)
 
     def _read(self, X: Any) -> tuple[Table, Record]:
         table = read_columns(self, X)

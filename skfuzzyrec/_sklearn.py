@@ -107,7 +107,7 @@ class Trainable(CallbackSupportMixin, BaseEstimator):
             finally:
                 stage.call_on_fit_task_end(estimator=self)
 
-        with _SERIAL_BLAS.held():
+        with serial_blas():
             yield progress
         root.call_on_fit_task_end(estimator=self, reconstruction_attributes={})
 
@@ -144,4 +144,4 @@ class _SerialBlas:
                         pass
 
 
-_SERIAL_BLAS = _SerialBlas()
+serial_blas = _SerialBlas().held

@@ -1,5 +1,6 @@
 """One view of a bare regressor, a pipeline or a NARXRegressor, in the user's names and units."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,6 +110,15 @@ def view_of(estimator: Any) -> View:
         raise TypeError("The model ends with an embedding; it needs a regressor after that.")
     outputs = [str(schema.labels[s]) for s in schema.outputs] or ["y"]
     return View(estimator, regressor, _parts(model, outputs), outputs, model)
+
+
+def with_networks(estimator: Any, model: Model) -> Any:
+    """Return a copy of an estimator, with the networks of a changed model from its view."""
+    estimator, before = copy.deepcopy(estimator), view_of(estimator).dynamic()
+    pairs = zip(before.members, model.members, strict=True)
+    changes = [(old.predictor.net, new.predictor.net) for old, new in pairs]
+    steps_of(estimator)[-1]._change_networks(changes)
+    return estimator
 
 
 def _names(estimator: Any) -> list[str]:

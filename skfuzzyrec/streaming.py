@@ -1,20 +1,24 @@
 """Running a fitted model one sample at a time."""
 
 import copy
+import pickle
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._estimation.one_step import online
+from ._estimation.adaptation import Adapter
+from ._innovations import Innovation
 from ._jit import Floats, Ints
 from ._model.forecasting import last_history
 from ._model.median import median
-from ._model.stepper import INFINITE, Memory, Ports, Stepper
+from ._model.prediction import ahead, judged
+from ._model.stepper import INFINITE, N_ERRORS, Memory, Ports, Stepper
 from ._records.categories import coded, coded_labels, sources
 from ._records.record import History, Record
 from ._records.tables import Table, unmasked
-from ._view import view_of
+from ._sklearn import serial_blas
+from ._view import view_of, with_networks
 
 __all__ = ["Stream"]
 
@@ -33,8 +37,10 @@ class Stream:
     history : array-like or DataFrame, default=None
         A record that the stream continues. If None, it starts with no history.
     adapt : bool, default=False
-        Whether an `AdaptiveSlopeMLPRegressor` keeps learning from each sample. Fit it with
-        ``horizon=1``.
+        Whether the model follows a plant that drifts, as in `NARXRegressor.partial_fit`. Every
+        fiftieth step then takes as long as a small fit.
+    false_alarm_rate : float, default=0.001
+        The share of a sound plant's samples that raise `alarm`, if its errors are Gaussian.
 
     Examples
     --------
@@ -49,26 +55,27 @@ class Stream:
     True
     """
 
-    def __init__(self, model: Any, history: ArrayLike | None = None, adapt: bool = False) -> None:
+    def __init__(
+        self,
+        model: Any,
+        history: ArrayLike | None = None,
+        adapt: bool = False,
+        false_alarm_rate: float = 1e-3,
+    ) -> None:
+        if not 0 < false_alarm_rate < 1:
+            raise ValueError(
+                f"false_alarm_rate must lie between 0 and 1; got {false_alarm_rate!r}."
+            )
         view = view_of(model)
-        dynamic, self._learner = view.dynamic(), None
-        if adapt:
-            (member, *others), learner = dynamic.members, getattr(view.regressor, "_learner_", None)
-            if learner is None or not member.predictor.net.compiled:
-                raise TypeError("Only an AdaptiveSlopeMLPRegressor can adapt in a stream.")
-            if others or member.prior:
-                raise ValueError(
-                    "Only one network that reads measured outputs can adapt in a stream. Fit "
-                    "with horizon=1."
-                )
-            net, self._learner = online.copied(member.predictor.net, learner)
-            member = member._replace(predictor=member.predictor._replace(net=net))
-            dynamic = dynamic._replace(members=(member,))
-        self._model = dynamic
-        self._opening: Floats | None = np.zeros((0, len(dynamic.schema.columns)))
-        self._bind([None] * len(dynamic.members))
+        self._model, self.false_alarm_rate = view.dynamic(), false_alarm_rate
+        self._estimator = copy.deepcopy(view.estimator) if adapt else view.estimator
+        nothing = np.zeros((0, len(self._model.schema.columns)))
+        self._adapter = Adapter.of(self._model, nothing) if adapt else None
+        self._opening: Floats | None = nothing
+        self._bind([None] * len(self._model.members))
         if history is not None:
-            self._resume(last_history(dynamic, history))
+            self._resume(last_history(self._model, history))
+            self._recall(view.read(history)[1])
 
     def step(self, sample: Any, upcoming: Any = None) -> Any:
         """Take the newest sample, and return the prediction of the next output.
@@ -104,6 +111,57 @@ class Stream:
         predicted = median([stepper.memory.predicted.copy() for stepper in self._steppers])
         return predicted.item() if self._model.schema.flat else predicted
 
+    @property
+    def innovation(self) -> Any:
+        """The last sample's prediction error, in standard deviations of up to 1,000 before it.
+
+        It is NaN during the warm-up, until five errors are known, and for a missing output.
+        """
+        values = self._innovation().values
+        return values.item() if self._model.schema.flat else values
+
+    @property
+    def alarm(self) -> bool:
+        """Whether that is too large to be chance, at the `false_alarm_rate`."""
+        return self._innovation().is_alarming(self.false_alarm_rate)
+
+    @property
+    def model(self) -> Any:
+        """A copy of the fitted estimator, with all that the stream has adapted in it."""
+        if self._adapter is None:
+            return copy.deepcopy(self._estimator)
+        return with_networks(self._estimator, self._model)
+
+    def _innovation(self) -> Innovation:
+        errors = median([stepper.memory.errors for stepper in self._steppers])
+        newest = self._steppers[0].memory.newest[0]
+        return Innovation.of(errors[newest], np.delete(errors, newest, axis=0))
+
+    def _recall(self, record: Record) -> None:
+        """Remember a history's last errors, and let an adapting model start from its samples."""
+        model, rows = self._model, record.between(record.firsts, record.stops)[-N_ERRORS:]
+        if self._adapter is not None:
+            self._adapter = Adapter.of(model, record.signals[record.starts[-1] :].copy())
+        record = record.take(rows)
+        errors = record.signals[:, model.schema.outputs] - ahead(model, record, 1)
+        for stepper in self._steppers:
+            stepper.memory.errors[-len(rows) :] = np.where(
+                judged(model, record, 1)[:, None], errors, np.nan
+            )
+
+    def _adapt(self, adapter: Adapter) -> None:
+        """Let the model learn from the sample, and go on from the state that it then implies."""
+        outputs = self._model.schema.outputs
+        screened = np.isnan(self._sample[self._model.schema.columns[outputs]])
+        for errors, newest in ((own.memory.errors, own.memory.newest) for own in self._steppers):
+            errors[newest, screened] = (self._received[0, outputs] - self._expected)[screened]
+        with serial_blas():
+            self._adapter = adapter.after(self._sample[None, self._model.schema.columns])
+        if self._adapter.model is not self._model:
+            self._model = self._adapter.model
+            self._bind([stepper.memory for stepper in self._steppers])
+            self._resume(History(self._adapter.signals))
+
     def _bind(self, memories: list[Memory | None]) -> None:
         """Set up the views and compiled calls, which are not pickled."""
         model, schema = self._model, self._model.schema
@@ -116,7 +174,7 @@ class Stream:
         read = np.union1d(schema.outputs, schema.used_inputs)
         self._places = {schema.labels[s]: int(schema.columns[s]) for s in read}
         self._plain = (
-            self._learner is None
+            self._adapter is None
             and 0 not in schema.lags.lag
             and not (schema.converts or schema.categories)
         )
@@ -130,9 +188,14 @@ class Stream:
                 stepper.complete()
         schema = self._model.schema
         if self._opening is not None:
+            for stepper in self._steppers:
+                stepper.memory.errors[:] = np.nan
             signals = np.vstack([self._opening, self._sample[schema.columns]])
             self._resume(self._model.history_of(Record.of_run(signals), 0))
-        self._simple = schema.flat and len(self._steppers) == 1 and self._opening is None
+        if self._adapter is not None:
+            self._adapt(self._adapter)
+        is_plain = self._opening is None and self._adapter is None
+        self._simple = schema.flat and len(self._steppers) == 1 and is_plain
         return self.prediction
 
     def _resume(self, history: History) -> None:
@@ -158,18 +221,10 @@ class Stream:
                 )
             self._upcoming[schema.columns] = self._read(upcoming, schema.used_inputs)
         signals = self._read(sample, np.union1d(schema.outputs, schema.used_inputs))
-        self._sample[schema.columns] = signals = schema.in_target_units(signals[None])[0]
-        if self._learner is not None:
-            self._learn(signals[None, schema.outputs].copy())
-
-    def _learn(self, measured: Floats) -> None:
-        member, memory = self._steppers[0].member, self._steppers[0].memory
-        row, wiring = memory.row.copy(), member.predictor.wiring
-        fed = memory.state[wiring.slots]
-        row[0, wiring.features] = np.where(np.isnan(fed), row[0, wiring.features], fed)
-        if self._learner is not None and memory.trusted[0] and np.isfinite(measured).all():
-            first = np.zeros(1, dtype=np.int64)
-            online.train_rows(member.predictor.net, self._learner, row, measured, np.ones(1), first)
+        self._received = signals = schema.in_target_units(signals[None])
+        if self._adapter is not None:
+            signals, self._expected = self._adapter.screened(signals), self.prediction
+        self._sample[schema.columns] = signals[0]
 
     def _read(self, sample: Any, wanted: Ints) -> Floats:
         """Return the signals of a sample, with NaN for those that are not wanted."""
@@ -193,11 +248,12 @@ class Stream:
 
     def __getstate__(self) -> dict[str, Any]:
         memories = [stepper.memory for stepper in self._steppers]
-        kept = {name: getattr(self, name) for name in ("_model", "_learner", "_opening")}
-        return kept | {"memories": memories}
+        names = "_model", "_estimator", "_adapter", "_opening", "false_alarm_rate"
+        state = {name: getattr(self, name) for name in names} | {"memories": memories}
+        return {"pickled": pickle.dumps(state)}  # as bytes, so that no array is memory-mapped
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = copy.deepcopy(state)  # memory-mapped arrays are read-only
+        state = pickle.loads(state["pickled"])
         memories = state.pop("memories")
         vars(self).update(state)
         self._bind(memories)

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from plants import mixer, narx, plain_kernel, rmse, tank
+from plants import mixer, narx, plain_kernel, tank
 from scipy import signal
-from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, RobustScaler, StandardScaler
@@ -162,20 +161,3 @@ def test_a_bad_sample_leaves_the_stream_as_it_was():
         with pytest.raises(ValueError, match=cause):
             stream.step(bad)
     assert stream.step(X.iloc[10].to_numpy()) == pytest.approx(plant.predict(X)[11])
-
-
-def test_the_mlp_adapts_in_a_stream_as_in_partial_fit():
-    plant = narx(AdaptiveSlopeMLPRegressor(random_state=0)).fit(X, X.level)
-    drifted = tank(1500, seed=1).assign(pump=lambda X: X.pump + 0.5)
-    before, stream = plant.predict(drifted), Stream(plant, adapt=True)
-    streamed = np.array([stream.step(sample) for sample in drifted.to_numpy()])[1:-1]
-    assert_allclose(plant.predict(drifted), before)
-    assert rmse(streamed[-500:], drifted.level[-500:]) < 0.5 * rmse(
-        before[-500:], drifted.level[-500:]
-    )
-    features = clone(NARXEmbedding()).fit_transform(drifted, drifted.level)
-    assert_allclose(
-        drifted.level[2:] - streamed,
-        plant.estimator_.partial_fit(features, drifted.level).errors_[2:],
-        atol=1e-9,
-    )

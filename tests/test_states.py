@@ -217,9 +217,3 @@ def test_a_network_too_large_for_the_plain_fits_newton_steps_still_trains_for_a_
 def test_what_cannot_be_trained_as_asked_is_refused(estimator, options, cause):
     with pytest.raises(ValueError, match=cause):
         NARXRegressor(estimator, **options).fit(tank(200), tank(200).level)
-
-
-@pytest.mark.parametrize("kind", ["committee", "two outputs"])
-def test_a_stream_refuses_to_adapt_what_it_cannot(kind):
-    with pytest.raises(ValueError, match="horizon=1"):
-        Stream(fitted(kind)[0], adapt=True)

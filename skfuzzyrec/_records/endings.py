@@ -74,14 +74,15 @@ def continued_runs(
         ending = endings.get(clock.first[0])
         if ending is None or not clock.continues(ending.clock):
             continue
-        if not clock.weak or _joins(
+        if not clock.weak or joins(
             ending.history.signals, record.signals[record.starts[run]], leaps
         ):
             histories[run] = ending.history
     return histories
 
 
-def _joins(before: Floats, first: Floats, leaps: Floats) -> bool:
+def joins(before: Floats, first: Floats, leaps: Floats) -> bool:
+    """Tell whether a row could follow some others, without a leap in any signal."""
     for s in np.flatnonzero(np.isfinite(leaps[0] + first)):
         y = np.append(before[~np.isnan(before[:, s]), s][-2:], first[s])
         if any(

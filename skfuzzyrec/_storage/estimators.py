@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sklearn.pipeline import Pipeline
 
 from .._embedding import LagEmbedding, NARXEmbedding
+from .._estimation.adaptation import PERIOD
 from .._mlp import AdaptiveSlopeMLPRegressor
 from .._narx import NARXRegressor
 from .._neurofuzzy import SVRNeuroFuzzyRegressor
@@ -115,12 +116,17 @@ def _read_embedding(section: Section) -> Attributes:
 
 
 def _write_narx(model: Any) -> Section:
-    return Section(record=write_schema(model._schema_), model=write_model(model._model_))
+    return Section(
+        record=write_schema(model._schema_),
+        model=write_model(model._model_),
+        rows_since_refit=model._n_new_,
+    )
 
 
 def _read_narx(section: Section) -> Attributes:
     schema = read_schema(section["record"])
-    return {"_schema_": schema, "_model_": read_model(section["model"], schema)}
+    n_new = section.count("rows_since_refit", 0, PERIOD) if "rows_since_refit" in section else 0
+    return {"_schema_": schema, "_model_": read_model(section["model"], schema), "_n_new_": n_new}
 
 
 _COLUMNS = "n_features_in", "feature_names_in"
