@@ -5,13 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._jit import Floats
-from ._model.forecasting import forecast
+from ._jit import Floats, Ints
+from ._model.forecasting import Origin, forecast
+from ._model.model import Model
 from ._model.prediction import ahead, judged, run_windows
 from ._model.results import reported
-from ._records.record import rows_between
+from ._records.endings import last_runs
+from ._records.record import Record, rows_between
 from ._records.tables import Table, read_target
 from ._view import view_of
+from ._widths import Cases, Widths
 
 __all__ = ["Interval", "PredictionIntervals"]
 
@@ -34,11 +37,11 @@ class Interval(NamedTuple):
 
 
 class PredictionIntervals:
-    """Intervals whose widths are quantiles of the errors on a calibration record.
+    """Intervals whose widths follow the operating point and the recent errors.
 
-    The errors are those of the very recursion that predicts, at the same horizon. So the
-    widths include the noise's colour, its growth through the plant and the model's own
-    faults. They do not vary with the operating point.
+    They start as quantiles of the errors at the same horizon on a calibration record, by the
+    predicted level and move. Along a record they then grow and shrink with the errors that are
+    known by each prediction's time, so that the coverage holds when the plant changes.
 
     Parameters
     ----------
@@ -71,7 +74,7 @@ class PredictionIntervals:
         self.coverage, self._view = coverage, view_of(model)
         if self._view.model is None:
             Y = read_target(y, Table(X))[0]
-            self._errors = Y - self._view.estimator.predict(X).reshape(Y.shape)
+            self._widths = self._calibrated(_static_cases(self._view.estimator.predict(X), Y))
         else:
             record = self._view.read(X)[1]
             self._record = record._replace(signals=record.signals.copy())
@@ -93,17 +96,23 @@ class PredictionIntervals:
         """
         if self._view.model is None and horizon == 1:
             predicted = self._view.estimator.predict(X)
-            width = self._width(self._errors)
-            return Interval(predicted - width, predicted, predicted + width)
+            pairs = zip(self._widths, _columns(_static_cases(predicted, np.nan)), strict=True)
+            width = np.column_stack([own.local(cases) for own, cases in pairs])
+            return self._around(predicted, width)
         dynamic, record = self._view.dynamic(), self._view.read(X)[1]
-        errors = self._record.signals[:, dynamic.schema.outputs] - ahead(
-            dynamic, self._record, horizon
+        calibrated, cases = (
+            self._calibrated(_cases(dynamic, self._record, horizon)),
+            _cases(dynamic, record, horizon),
         )
-        width = self._width(errors[judged(dynamic, self._record, horizon)])
-        width = np.where(judged(dynamic, record, 1, measured=False)[:, None], width, np.nan)
-        predicted = reported(dynamic.schema, record.restored(ahead(dynamic, record, horizon)))
-        width = record.restored(width).reshape(predicted.shape)
-        return Interval(predicted - width, predicted, predicted + width)
+        width = np.empty_like(cases.error)
+        for rows in map(slice, record.starts, record.stops):
+            for o, (widths, own) in enumerate(zip(calibrated, _columns(cases, rows), strict=True)):
+                width[rows, o] = (
+                    widths.adaptive(own, horizon, self.coverage) if horizon else widths.local(own)
+                )
+        width[~judged(dynamic, record, 1, measured=False)] = np.nan
+        predicted = reported(dynamic.schema, record.restored(cases.predicted))
+        return self._around(predicted, record.restored(width))
 
     def forecast(
         self, future: ArrayLike | int = 1, *, history: ArrayLike | None = None
@@ -115,36 +124,106 @@ class PredictionIntervals:
         future : int, array-like or DataFrame, default=1
             The future inputs, or a number of steps.
         history : array-like or DataFrame, default=None
-            A record to continue; the training record if None.
+            A record to continue, whose errors the widths follow; the training record if None.
 
         Returns
         -------
         Interval
         """
         dynamic, record = self._view.dynamic(), self._record
-        predicted, depth = forecast(dynamic, future, history)
-        n = int(depth.max()) + 1
-        origins = np.flatnonzero(judged(dynamic, record, n, measured=False)) - n + 1
-        origins = origins[:: 1 + len(origins) * n // _MAX_STEPS]
-        rows = rows_between(origins, origins + n)
-        paths = run_windows(dynamic, record, origins, origins + n)
-        measured = record.signals[rows][:, dynamic.schema.outputs]
-        errors = (measured - np.nan_to_num(paths, nan=np.inf)).reshape(
-            len(origins), n * paths.shape[1]
+        predicted, depth, run, origins = forecast(dynamic, future, history)
+        n, values = int(depth.max()) + 1, np.reshape(np.asarray(predicted), (len(depth), -1))
+        starts = np.flatnonzero(judged(dynamic, record, n, measured=False)) - n + 1
+        calibrated = self._calibrated(
+            _paths(dynamic, record, starts[:: 1 + len(starts) * n // _MAX_STEPS], n)
         )
-        width = self._width(errors).reshape(n, -1)[depth].reshape(np.shape(predicted))
+        pasts, width = (
+            {} if history is None else _last_runs(dynamic, history),
+            np.empty_like(values),
+        )
+        for index, origin in enumerate(origins):
+            rows = np.flatnonzero(run == index)
+            cases = _up_to(dynamic, pasts.get(origin.experiment), origin, values[rows])
+            for j, (widths, own) in enumerate(zip(calibrated, _columns(cases), strict=False)):
+                step, o = divmod(j, values.shape[1])
+                width[rows[step], o] = widths.adaptive(own, step + 1, self.coverage)[-1]
         if hasattr(predicted, "to_numpy") and not hasattr(predicted, "index"):
             predicted = predicted.to_numpy()
-        return Interval(predicted - width, predicted, predicted + width)
+        return self._around(predicted, width)
 
-    def _width(self, errors: Floats) -> Floats:
-        """Return each column's split-conformal quantile of the absolute errors."""
-        sizes = np.sort(np.abs(errors), axis=0)
-        counts = np.count_nonzero(~np.isnan(sizes), axis=0)
-        ranks = np.ceil(self.coverage * (counts + 1)).astype(np.int64)
-        if np.any(ranks > counts):
-            raise ValueError(
-                f"The calibration record gives {counts.min()} errors at this horizon, too few for "
-                f"a coverage of {self.coverage}. Use a longer record or a shorter horizon."
-            )
-        return sizes[ranks - 1, np.arange(len(ranks))]
+    def _calibrated(self, cases: Cases) -> list[Widths]:
+        return [Widths.of(own, self.coverage) for own in _columns(cases)]
+
+    def _around(self, predicted: Any, width: Floats) -> Interval:
+        """Return the interval of some widths, within any bounds of the outputs."""
+        values = np.reshape(np.asarray(predicted), width.shape)
+        ends = np.array([values - width, values + width])
+        ends = ends if self._view.model is None else self._view.model.limited(ends)
+        lower, upper = (0 * predicted + end.reshape(np.shape(predicted)) for end in ends)
+        return Interval(lower, predicted, upper)
+
+
+def _columns(cases: Cases, rows: slice = slice(None)) -> list[Cases]:
+    return [Cases(*own) for own in zip(*(part[rows].T for part in cases), strict=True)]
+
+
+def _static_cases(predicted: Floats, Y: Floats | float) -> Cases:
+    predicted = predicted.reshape(len(predicted), -1)
+    return Cases(predicted, 0 * predicted, Y - predicted)
+
+
+def _cases(model: Model, record: Record, horizon: int | None) -> Cases:
+    """Return a record's predictions, with a column for each output."""
+    predicted, Y = ahead(model, record, horizon), record.signals[:, model.schema.outputs]
+    last = predicted
+    if horizon:
+        origins = np.maximum(np.arange(len(Y)) - horizon, record.for_rows(record.starts))
+        last = _last_measured(model, record)[origins]
+    known = judged(model, record, horizon, measured=False)[:, None]
+    return Cases(
+        predicted,
+        predicted - last,
+        np.where(known, Y - np.nan_to_num(predicted, nan=np.inf), np.nan),
+    )
+
+
+def _paths(model: Model, record: Record, starts: Ints, n: int) -> Cases:
+    """Return forecasts from some rows, with a column for each step and output."""
+    stops = np.minimum(starts + n, record.stops[record.run_of(starts)])
+    inside = np.arange(n) < (stops - starts)[:, None]
+    predicted, Y = np.full((2, len(starts), n, len(model.center)), np.nan)
+    predicted[inside] = run_windows(model, record, starts, stops)
+    Y[inside] = record.signals[rows_between(starts, stops)][:, model.schema.outputs]
+    last = _last_measured(model, record)[starts - 1, None]
+    parts = predicted, predicted - last, Y - np.nan_to_num(predicted, nan=np.inf)
+    return Cases(*(part.reshape(len(starts), n * len(model.center)) for part in parts))
+
+
+def _up_to(model: Model, past: Record | None, origin: Origin, predicted: Floats) -> Cases:
+    """Return the forecasts from the last rows of a run, and then one from its end."""
+    recent = origin.signals[:, model.schema.outputs]
+    last = Record.of_run(recent).holding(np.arange(recent.shape[1])).signals[-1]
+    new = Cases(
+        *(part.reshape(1, -1) for part in (predicted, predicted - last, np.nan * predicted))
+    )
+    if past is None:
+        return new
+    past = past._replace(signals=past.signals[: len(past.signals) - origin.n_dropped])
+    starts = np.flatnonzero(judged(model, past, 1, measured=False))[
+        -(_MAX_STEPS // len(predicted)) :
+    ]
+    return Cases(
+        *map(np.vstack, zip(_paths(model, past, starts, len(predicted)), new, strict=True))
+    )
+
+
+def _last_runs(model: Model, history: ArrayLike) -> dict[str, Record]:
+    _, record, runs = model.read(history, "history")
+    return {
+        runs.clock_of(i).last[0]: record.alone(run)
+        for i, run in enumerate(last_runs(runs).tolist())
+    }
+
+
+def _last_measured(model: Model, record: Record) -> Floats:
+    return record.holding(model.schema.outputs).signals[:, model.schema.outputs]

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._jit import Ints
+from .._jit import Floats, Ints
 from .._records.endings import Ending, Endings
 from .._records.future import read_future
 from .._records.record import History
@@ -13,11 +13,21 @@ from .prediction import run_free
 from .results import reported
 
 
+class Origin(NamedTuple):
+    """Where an experiment's forecast starts."""
+
+    experiment: str
+    signals: Floats  # just before it
+    n_dropped: int  # the history's last rows that are forecast again
+
+
 class Forecast(NamedTuple):
-    """A forecast as the user gets it, and how many of its experiment's rows precede each row."""
+    """A forecast as the user gets it, and for each row its step and which origin it is from."""
 
     outputs: Any
     depth: Ints
+    run: Ints
+    origins: list[Origin]
 
 
 def forecast(model: Model, future: Any, history: Any) -> Forecast:
@@ -28,11 +38,18 @@ def forecast(model: Model, future: Any, history: Any) -> Forecast:
     depth = record.restored(
         np.arange(len(record.signals)) - np.repeat(record.firsts, record.stops - record.starts)
     )
+    run, pasts = record.restored(record.for_rows(np.arange(len(own)))), record.histories.values()
+    origins = [
+        Origin(end.clock.last[0], past.signals, len(end.history.signals) - len(past.signals))
+        for end, past in zip(own, pasts, strict=True)
+    ]
     if table is not None and table.library:
-        return Forecast(reported(schema, predicted, table.library, table.index), depth)
+        return Forecast(
+            reported(schema, predicted, table.library, table.index), depth, run, origins
+        )
     lengths = (record.stops - record.firsts).tolist()
     index = _following(own, lengths) if library == "pandas" and record.order is None else None
-    return Forecast(reported(schema, predicted, library, index), depth)
+    return Forecast(reported(schema, predicted, library, index), depth, run, origins)
 
 
 def last_history(model: Model, history: Any) -> History:
