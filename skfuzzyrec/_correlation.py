@@ -1,6 +1,6 @@
 """Correlation tests on residuals. A NaN is a missing sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, stats
@@ -24,6 +24,8 @@ class CorrelationTest:
         The size that 5% of the correlations exceed by chance.
     statistic, pvalue : float
         The portmanteau statistic, which is Ljung and Box's for whiteness, and its p-value.
+    input : str or None
+        The input that it is about, if any.
 
     Examples
     --------
@@ -43,6 +45,7 @@ class CorrelationTest:
     band: Floats
     statistic: float
     pvalue: float
+    input: str | None = None
 
 
 def _correlate(
@@ -97,23 +100,26 @@ def residual_tests(
     lags, e = np.arange(1, n_lags + 1), e - np.nanmean(e)
     tests = [_correlate("whiteness", output, "e with past e", e, e, lags)]
     white, power = _whitened(e), _whitened(e**2)
-    pairs = [] if inputs else [("nonlinearity", "e with past e²", white, e**2, lags)]
+    pairs: list[tuple] = (
+        [] if inputs else [("nonlinearity", "e with past e²", white, e**2, lags, None)]
+    )
     for name, u in inputs.items():
         u, own = u - np.nanmean(u), lags - 1 + first_lag
         pairs += [
-            ("input", f"e with {name}", white, u, own),
-            ("nonlinearity", f"e with past e·{name}", white, e * u, lags),
-            ("nonlinearity", f"e with {name}²", white, u**2, own),
-            ("nonlinearity", f"e² with {name}²", power, u**2, own),
+            ("input", f"e with {name}", white, u, own, name),
+            ("nonlinearity", f"e with past e·{name}", white, e * u, lags, name),
+            ("nonlinearity", f"e with {name}²", white, u**2, own, name),
+            ("nonlinearity", f"e² with {name}²", power, u**2, own, name),
         ]
-    for kind, name, now, then, own in pairs:
+    for kind, name, now, then, own, about in pairs:
         if _varies(fresh := _whitened(then), np.nanmax(np.abs(then))):
             if kind == "nonlinearity":
                 now, fresh = _tamed(now), _tamed(fresh)
-            tests.append(_correlate(kind, output, name, now, fresh, own))
+            tests.append(replace(_correlate(kind, output, name, now, fresh, own), input=about))
     return tests
 
 
 def late_input_test(output: str, name: str, e: Floats, u: Floats, lags: Ints) -> CorrelationTest:
     """Test residuals against an input at some long lags."""
-    return _correlate("input", output, f"e with {name}, later", _whitened(e), _whitened(u), lags)
+    test = _correlate("input", output, f"e with {name}, later", _whitened(e), _whitened(u), lags)
+    return replace(test, input=name)

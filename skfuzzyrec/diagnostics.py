@@ -26,14 +26,16 @@ from ._view import View, view_of
 __all__ = ["CorrelationTest", "ValidationReport", "validate"]
 
 _FAULTS = {
-    "whiteness": "The residuals are not white: try more output lags or a noise model.",
-    "input": "The residuals still depend on an input: try more input lags or another delay.",
-    "nonlinearity": "The residuals show a nonlinear effect that the model misses.",
+    "whiteness": "{output}: the residuals are not white. Try more output lags or a noise model.",
+    "input": "{output}: the residuals still depend on {inputs}. Try more lags or another delay.",
+    "nonlinearity": "{output}: the residuals show a nonlinear effect of {inputs} that the model misses.",
 }
 _FEEDBACK = (
     "Feedback was found: the outputs move {}. A disturbance then shows in a free run\n"
     "even of the true plant, so judge the model by its shorter horizons."
 )
+_LEVEL = 0.05  # the share of records on which a sound model fails some test
+_MARGIN = 0.05  # by which an error must be lower to count as better
 _SCANNED_ROWS = 20_000
 
 
@@ -77,9 +79,14 @@ class ValidationReport:
     feedback: list[str] = field(default_factory=list)
 
     @property
+    def threshold(self) -> float:
+        """The p-value below which a test fails, so that a sound model passes all 95% of the time."""
+        return _LEVEL / max(len(self.tests), 1)
+
+    @property
     def failed(self) -> list[CorrelationTest]:
-        """The tests that fail, at a level that lets a sound model pass all in 95% of records."""
-        return [test for test in self.tests if test.pvalue < 0.05 / len(self.tests)]
+        """The tests that fail."""
+        return [test for test in self.tests if test.pvalue < self.threshold]
 
     @property
     def verdict(self) -> str:
@@ -93,16 +100,19 @@ class ValidationReport:
                 ("repeating the last value", self.persistence_rmse),
                 ("linear ARX", self.linear_rmse),
             ):
-                wins = ours < 0.95 * errors[:, o]
+                wins = ours < (1 - _MARGIN) * errors[:, o]
                 if not wins.any():
                     lines.append(f"{output}: no skill over {rival}.")
                 else:
                     lines.append(f"{output}: better than {rival} {self._at(wins)}.")
         if self.feedback:
             lines.append(_FEEDBACK.format(", ".join(self.feedback)))
-        kinds = {test.kind for test in self.failed}
-        lines += [text for kind, text in _FAULTS.items() if kind in kinds]
-        return "\n".join(lines if kinds else [*lines, "The residuals show no fault."])
+        faults: dict[tuple[str, str], dict[str, None]] = {}
+        for test in sorted(self.failed, key=lambda test: test.pvalue):
+            faults.setdefault((test.output, test.kind), {})[test.input or "its own past"] = None
+        for (output, kind), inputs in faults.items():
+            lines.append(_FAULTS[kind].format(output=output, inputs=", ".join(inputs)))
+        return "\n".join(lines if faults else [*lines, "The residuals show no fault."])
 
     def to_frame(self) -> Any:
         """Return the errors as a pandas table, with a row for each output and horizon."""
@@ -131,6 +141,10 @@ class ValidationReport:
                 fails = any(test is failed for failed in self.failed)
                 lines.append(f"  {'FAIL' if fails else 'pass'}  p = {test.pvalue:<9.2g}{test.name}")
             lines.append("")
+        lines.append(
+            f"A test fails below p = {self.threshold:.2g}. Better is an error at least "
+            f"{_MARGIN:.0%} lower."
+        )
         return "\n".join([*lines, self.verdict])
 
     @property
