@@ -1,16 +1,15 @@
 """Displays of fitted models. They need matplotlib: install the `plot` extra."""
 
-import datetime
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._displays.base import Display, readable
+from ._displays.responses import BodeDisplay, StepResponseDisplay
 from ._jit import Floats
 from ._model.prediction import ahead, judged
-from ._records.times import array_of, local_times
 from ._view import view_of
-from .control import FrequencyResponse, StepResponse, frequency_response, step_response
 from .diagnostics import CorrelationTest, validate
 from .inspection import RuleBase, extract_rules
 from .kernels import bspline_kernel
@@ -25,56 +24,11 @@ __all__ = [
     "TrainingCurveDisplay",
 ]
 
-_DURATIONS = {"days": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3}  # in seconds
-_FEW = 3  # a time axis takes the largest unit of which it spans more than this
+_MOST_TESTS = 9  # panels, which then fit a screen
+_MOST_LABELS = 8  # rules with a colour of their own
 
 
-class _Display:
-    """Holds a plot's numbers; `plot` draws them, and sets `figure_` and `ax_`."""
-
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the display.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, or one for each panel, default=None
-            Where to draw; a new figure if None.
-
-        Returns
-        -------
-        self
-        """
-        try:
-            import matplotlib.pyplot as plt
-        except ImportError as error:
-            raise ImportError("Plots need matplotlib: pip install matplotlib") from error
-        n_panels, n_columns, (width, height) = self._panels()
-        if ax is None:
-            n_rows = -(-n_panels // n_columns)
-            n_columns = -(-n_panels // n_rows)
-            figure = plt.figure(figsize=(width * n_columns, height * n_rows), layout="constrained")
-            ax = [figure.add_subplot(n_rows, n_columns, i + 1) for i in range(n_panels)]
-        axes = np.ravel(ax)
-        if len(axes) != n_panels:
-            raise ValueError(f"This display has {n_panels} panels, but got {len(axes)} axes.")
-        with plt.rc_context({"date.converter": "concise"}):
-            self._draw(axes)
-        for panel in axes:  # the user's names are text, never mathematics
-            legend = panel.get_legend().get_texts() if panel.get_legend() else []
-            for text in panel.title, panel.xaxis.label, panel.yaxis.label, *legend:
-                text.set_parse_math(False)
-        self.figure_, self.ax_ = axes[0].figure, axes[0] if n_panels == 1 else axes
-        return self
-
-    def _panels(self) -> tuple[int, int, tuple[float, float]]:
-        """Return the number of panels, the most in a row, and one's size in inches."""
-        raise NotImplementedError
-
-    def _draw(self, axes: Any) -> None:
-        raise NotImplementedError
-
-
-class SimulationDisplay(_Display):
+class SimulationDisplay(Display):
     """Measured against simulated outputs.
 
     Parameters
@@ -138,7 +92,7 @@ class SimulationDisplay(_Display):
 
     def _draw(self, axes: Any) -> None:
         time, label = (
-            (np.arange(len(self.measured)), "sample") if self.time is None else _readable(self.time)
+            (np.arange(len(self.measured)), "sample") if self.time is None else readable(self.time)
         )
         for ax, name, y, ours in zip(
             axes, self.names, self.measured.T, self.simulated.T, strict=True
@@ -155,24 +109,10 @@ class SimulationDisplay(_Display):
         axes[0].legend()
 
 
-def _readable(times: Any) -> tuple[Any, str]:
-    """Return times as matplotlib shows them well, with their axis's label."""
-    name, values = str(getattr(times, "name", None) or "time"), array_of(times)
-    values = values.to_timestamp() if hasattr(values, "to_timestamp") else values
-    values = np.asarray(local_times(values))
-    if values.dtype == object and isinstance(values[0], datetime.time):
-        values = np.array([datetime.datetime.combine(datetime.date(2000, 1, 1), t) for t in values])
-    elif values.dtype == object and isinstance(values[0], datetime.timedelta):
-        values = values.astype("timedelta64[us]")
-    if values.dtype.kind != "m":
-        return values, name
-    seconds = values / np.timedelta64(1, "s")
-    unit = next((u for u, size in _DURATIONS.items() if np.ptp(seconds) > _FEW * size), "ms")
-    return seconds / _DURATIONS[unit], f"{name}, {unit}"
-
-
-class ResidualCorrelationDisplay(_Display):
+class ResidualCorrelationDisplay(Display):
     """The correlation tests of a validation report, with their 95% bands.
+
+    Of more than nine tests, it draws the nine with the lowest p-values.
 
     Parameters
     ----------
@@ -208,10 +148,11 @@ class ResidualCorrelationDisplay(_Display):
         return cls(validate(model, X, y, horizons=[1], n_lags=n_lags).tests).plot(ax)
 
     def _panels(self) -> tuple[int, int, tuple[float, float]]:
-        return len(self.tests), 3, (3.6, 2.6)
+        return min(len(self.tests), _MOST_TESTS), 3, (3.6, 2.6)
 
     def _draw(self, axes: Any) -> None:
-        for ax, test in zip(axes, self.tests, strict=True):
+        worst = np.argsort([test.pvalue for test in self.tests], kind="stable")[:_MOST_TESTS]
+        for ax, test in zip(axes, (self.tests[i] for i in np.sort(worst)), strict=True):
             ax.fill_between(test.lags, -test.band, test.band, color="0.88")
             ax.stem(test.lags, test.values, markerfmt=".", basefmt="k-")
             ax.set(
@@ -222,7 +163,7 @@ class ResidualCorrelationDisplay(_Display):
             ax.locator_params(axis="x", integer=True)
 
 
-class IterativeMapDisplay(_Display):
+class IterativeMapDisplay(Display):
     """An output against its previous value: the data, a free run and the support vectors.
 
     Parameters
@@ -293,8 +234,10 @@ class IterativeMapDisplay(_Display):
         )
 
 
-class MembershipDisplay(_Display):
-    """Each rule's membership function in each premise variable.
+class MembershipDisplay(Display):
+    """Each rule's membership function in the premises that tell the rules apart.
+
+    The eight most used rules are labelled, and any others are grey.
 
     Parameters
     ----------
@@ -320,24 +263,24 @@ class MembershipDisplay(_Display):
         return cls(extract_rules(model)).plot(ax)
 
     def _panels(self) -> tuple[int, int, tuple[float, float]]:
-        return len(self.rules.premises), 3, (3.6, 2.6)
+        return len(self.rules.telling), 3, (3.6, 2.6)
 
     def _draw(self, axes: Any) -> None:
         rules = self.rules
-        for j, ax in enumerate(axes):
+        for j, ax in zip(rules.telling, axes, strict=True):
             grid = rules.means[j] + rules.spreads[j] * np.linspace(-3, 3, 200)
             for i, center in enumerate(rules.centers[:, j]):
-                ax.plot(
-                    grid,
-                    bspline_kernel(grid[:, None], [[center]], rules.spacings[j]),
-                    label=f"rule {i + 1}",
-                )
+                curve = bspline_kernel(grid[:, None], [[center]], rules.spacings[j])
+                if i < _MOST_LABELS:
+                    ax.plot(grid, curve, label=f"rule {i + 1} ({rules.shares[i]:.0%})")
+                else:
+                    ax.plot(grid, curve, color="0.85", linewidth=0.8, zorder=0)
             ax.set(xlabel=rules.premises[j], ylabel="membership", ylim=(0, 1.05))
-        if 0 < len(rules.centers) <= 10:  # beyond that the colours repeat
+        if len(rules.centers):
             axes[-1].legend(fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
 
 
-class TrainingCurveDisplay(_Display):
+class TrainingCurveDisplay(Display):
     """A perceptron's learning curve, beside the course of its slopes.
 
     Parameters
@@ -381,106 +324,3 @@ class TrainingCurveDisplay(_Display):
         axes[0].set_yscale("log")
         for ax in axes:
             ax.locator_params(axis="x", integer=True)
-
-
-class _ResponseDisplay(_Display):
-    """A curve for each input that has an effect, in panels for each output."""
-
-    def __init__(self, response: Any, inputs: list[str], outputs: list[str]) -> None:
-        self.response, self.inputs, self.outputs = response, inputs, outputs
-
-    @classmethod
-    def _of(cls, model: Any, response: Any, ax: Any) -> Self:
-        schema = view_of(model).dynamic().schema
-        sources = schema.inputs if len(schema.inputs) else schema.outputs  # as `linearize` has it
-        names = ([str(schema.labels[s]) for s in own] for own in (sources, schema.outputs))
-        return cls(response, *names).plot(ax)
-
-    def _draw_curves(self, axes: Any, x: Floats, curves: Floats) -> None:
-        shown = np.flatnonzero(self.response[1].any(axis=(0, 1)))
-        for o, ax in enumerate(axes):
-            ax.legend(ax.plot(x, curves[:, o, shown]), [self.inputs[i] for i in shown])
-            ax.grid(alpha=0.3)
-
-
-class StepResponseDisplay(_ResponseDisplay):
-    """Each output's response to a step in each input.
-
-    Parameters
-    ----------
-    response : StepResponse
-        From `control.step_response`.
-    inputs, outputs : list of str
-        The signals' names.
-
-    Examples
-    --------
-    >>> from skfuzzyrec import NARXRegressor
-    >>> from skfuzzyrec.datasets import make_narendra
-    >>> from skfuzzyrec.plotting import StepResponseDisplay
-    >>> data = make_narendra(random_state=0)
-    >>> plant = NARXRegressor(horizon=1).fit(data.record, data.y)
-    >>> StepResponseDisplay.from_estimator(plant, 0.0, size=0.5).ax_.get_ylabel()
-    'change in x0'
-    """
-
-    response: StepResponse
-
-    @classmethod
-    def from_estimator(
-        cls, model: Any, inputs: Any, size: Any, n_steps: int = 100, *, ax: Any = None
-    ) -> Self:
-        """Plot what `control.step_response` gives for these arguments."""
-        return cls._of(model, step_response(model, inputs, size, n_steps), ax)
-
-    def _panels(self) -> tuple[int, int, tuple[float, float]]:
-        return len(self.outputs), 2, (5, 3)
-
-    def _draw(self, axes: Any) -> None:
-        self._draw_curves(axes, *self.response)
-        for ax, name in zip(axes, self.outputs, strict=True):
-            ax.set(xlabel="time since the step", ylabel=f"change in {name}")
-
-
-class BodeDisplay(_ResponseDisplay):
-    """Gain and phase against frequency, at an operating point.
-
-    Parameters
-    ----------
-    response : FrequencyResponse
-        From `control.frequency_response`.
-    inputs, outputs : list of str
-        The signals' names.
-
-    Examples
-    --------
-    >>> from skfuzzyrec import NARXRegressor
-    >>> from skfuzzyrec.datasets import make_narendra
-    >>> from skfuzzyrec.plotting import BodeDisplay
-    >>> data = make_narendra(random_state=0)
-    >>> plant = NARXRegressor(horizon=1).fit(data.record, data.y)
-    >>> BodeDisplay.from_estimator(plant, 0.0).ax_[1].get_ylabel()
-    'phase, degrees'
-    """
-
-    response: FrequencyResponse
-
-    @classmethod
-    def from_estimator(
-        cls, model: Any, inputs: Any = (), outputs: Any = None, omega: Any = None, *, ax: Any = None
-    ) -> Self:
-        """Plot what `control.frequency_response` gives for these arguments."""
-        return cls._of(model, frequency_response(model, inputs, outputs, omega), ax)
-
-    def _panels(self) -> tuple[int, int, tuple[float, float]]:
-        return 2 * len(self.outputs), 2, (4.5, 3)
-
-    def _draw(self, axes: Any) -> None:
-        omega, response = self.response
-        self._draw_curves(axes[::2], omega, np.abs(response))
-        self._draw_curves(axes[1::2], omega, np.degrees(np.unwrap(np.angle(response), axis=0)))
-        for gain, phase, name in zip(axes[::2], axes[1::2], self.outputs, strict=True):
-            gain.set(
-                xscale="log", yscale="log", xlabel="angular frequency", ylabel=f"gain of {name}"
-            )
-            phase.set(xscale="log", xlabel="angular frequency", ylabel="phase, degrees")
