@@ -1,4 +1,4 @@
-"""Reading a fitted neuro-fuzzy model as rules, and seeing where they fire."""
+"""Reading a fitted model: as rules, and as operating regimes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +8,17 @@ from numpy.typing import ArrayLike
 
 from ._jit import Floats
 from ._model.networks.rules import FLOOR, Rules
+from ._model.noise import Noise
+from ._model.predictor import Predictor, Wiring
 from ._records.fill import blocks
+from ._regimes import Regimes, operating_regimes
 from ._view import View, view_of
 
-__all__ = ["RuleBase", "extract_rules", "rule_coverage"]
+__all__ = ["Regimes", "RuleBase", "extract_rules", "operating_regimes", "rule_coverage"]
+
+_MOST_CONDITIONS = 3  # of a printed rule: those that most tell the rules apart
+_SLIGHT_SWAY = 0.1  # in log strength: a premise that shifts the rules less is no condition
+_RARE, _FEWEST_SHOWN = 0.02, 10  # after so many rules, those with less share are left to the table
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,8 @@ class RuleBase:
         The total strength below which the default rule comes in.
     member, n_members : int
         Which rule base this is, of those whose median is the model.
+    notes : tuple of str
+        What acts on the rules' result, in words: the noise model and any bounds.
 
     Examples
     --------
@@ -69,6 +78,7 @@ class RuleBase:
     floor: float = FLOOR
     member: int = 0
     n_members: int = 1
+    notes: tuple[str, ...] = ()
 
     def to_frame(self) -> Any:
         """Return a pandas table with a row for each rule.
@@ -94,33 +104,40 @@ class RuleBase:
             columns, index=pd.Index([*range(1, len(self.centers) + 1), "else"], name="rule")
         )
 
+    @property
+    def telling(self) -> list[int]:
+        """The positions of the few premises that most tell the rules apart."""
+        sway = self.spreads  # how far a premise can shift the rules' log strengths
+        if len(self.centers):
+            sway = 12 * self.spreads * self.centers.std(axis=0) / self.spacings**2
+        most = np.argsort(-sway, kind="stable")[:_MOST_CONDITIONS]
+        return sorted(most[sway[most] >= min(_SLIGHT_SWAY, sway.max(initial=0))].tolist())
+
     def __str__(self) -> str:
-        # How far a premise can shift the rules' log strengths against each other.
-        sway = (
-            12 * self.spreads * self.centers.std(axis=0) / self.spacings**2
-            if len(self.centers)
-            else self.spreads
-        )
-        told = np.flatnonzero(sway >= min(0.1, sway.max(initial=0))).tolist()
+        told, rare = self.telling, self.shares[:-1] < _RARE
+        rare[:_FEWEST_SHOWN] = False
         lines = []
         if self.n_members > 1:
             lines.append(
                 f"Rule base {self.member + 1} of {self.n_members}; the model is their median."
             )
-        for i, center in enumerate(self.centers):
+        for i, center in enumerate(self.centers[~rare]):
             lines.append(f"Rule {i + 1} ({self.shares[i]:.0%} of the data)")
             lines += [
                 f"  {'AND' if n else 'IF':>4} {self._premise(j, center[j])}"
                 for n, j in enumerate(told)
             ]
             lines += self._conclusions(i)
+        if rare.any():
+            share = self.shares[:-1][rare].sum()
+            lines.append(f"{rare.sum()} more rule(s) ({share:.0%} of the data) are in to_frame().")
         lines += [
             f"Where no rule fires ({self.shares[-1]:.0%} of the data)",
             *self._conclusions(-1),
         ]
         if untold := [name for j, name in enumerate(self.premises) if j not in told]:
-            lines.append(f"The rules hardly differ in: {', '.join(untold)}")
-        return "\n".join(lines)
+            lines.append(f"The rules differ less in: {', '.join(untold)}")
+        return "\n".join([*lines, *self.notes])
 
     def _premise(self, j: int, center: float) -> str:
         height = (center - self.means[j]) / self.spreads[j]
@@ -135,12 +152,7 @@ class RuleBase:
         for output, intercept, coefs in zip(
             self.outputs, self.intercepts[i], self.coefs[i], strict=True
         ):
-            terms = [
-                f" {'-' if c < 0 else '+'} {abs(c):.4g} {name}"
-                for c, name in zip(coefs, self.features, strict=True)
-                if c
-            ]
-            lines.append(f"  THEN {output} = {intercept:.4g}{''.join(terms)}")
+            lines.append(f"  THEN {output} = {intercept:.4g}{_terms(coefs, self.features)}")
         return lines
 
 
@@ -175,12 +187,7 @@ def extract_rules(model: Any, X: ArrayLike | None = None, member: int = 0) -> Ru
     """
     view = view_of(model)
     net, part = _rules_of(view, member), view.parts[member]
-    path, offsets = net.blocks().linear, net.blocks().weights
-    local = (
-        np.concatenate([np.moveaxis(offsets, 2, 0) + path, path[None]]) * net.frame.y_scale[:, None]
-    )
-    coefs = local[:, :, 1:] @ net.frame.mixing[:, : net.n_linear].T
-    intercepts = net.frame.y_center + local[:, :, 0] - coefs @ net.frame.center
+    intercepts, coefs = net.conclusions()
     if X is not None:
         shares = net.mean_shares(view.rows(X, member))
     else:
@@ -208,6 +215,7 @@ def extract_rules(model: Any, X: ArrayLike | None = None, member: int = 0) -> Ru
         np.sqrt(np.diag(weights.T @ covariance @ weights)),
         member=member,
         n_members=len(view.parts),
+        notes=_notes(view, member),
     )
 
 
@@ -258,3 +266,38 @@ def _rules_of(view: View, member: int) -> Rules:
             f"before it; this model ends in {type(view.regressor).__name__}."
         )
     return net
+
+
+def _terms(coefs: Any, names: list[str]) -> str:
+    pairs = zip(coefs, names, strict=True)
+    return "".join(f" {'-' if c < 0 else '+'} {abs(c):.4g} {name}" for c, name in pairs if c)
+
+
+def _notes(view: View, member: int) -> tuple[str, ...]:
+    """Return the noise model and the bounds in words."""
+    if view.model is None:
+        predictor = Predictor.of(None, Wiring.of(0), len(view.outputs), view.regressor._noise_)
+    else:
+        predictor = view.model.members[member].predictor
+    noise, disturbance, lines = predictor.noise, predictor.disturbance, []
+    for o, output in enumerate(view.outputs):
+        gains = np.append(_noise_gains(noise, o), 0)
+        gains[0] += disturbance.moving_average[o]
+        terms = _terms(disturbance.autoregressive[o], [f"v[k-{lag}]" for lag in disturbance.lags])
+        if terms := terms + _terms(gains, [f"e[k-{j + 1}]" for j in range(len(gains))]):
+            small = ", for small errors" * bool(noise.order)
+            lines.append(f"The noise model adds to {output}{small}:{terms.removeprefix(' +')}")
+    if lines:
+        residual = "v is a measurement less the rules' result, and " * bool(len(disturbance.lags))
+        lines.append(f"  where {residual}e is a measurement less its whole prediction.")
+    for output, (low, high) in zip(view.outputs, predictor.limits, strict=False):
+        lines += [f"{output} is held between {low:g} and {high:g}."] * bool(
+            np.isfinite([low, high]).any()
+        )
+    return tuple(lines)
+
+
+def _noise_gains(noise: Noise, output: int) -> list[float]:
+    """Return g's slope in each past error, at zero."""
+    zero = np.zeros((1, noise.order))
+    return [noise.design(output, zero, j)[0] @ noise.theta[output] for j in range(noise.order)]
