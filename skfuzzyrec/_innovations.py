@@ -34,4 +34,4 @@ class Innovation(NamedTuple):
     def is_alarming(self, rate: float) -> bool:
         """Test each output by Student's t, with the rate of false alarms shared among them."""
         chances = 2 * stats.t.sf(np.abs(self.values), self.counts)
-        return bool(np.any(chances < rate / max(np.count_nonzero(~np.isnan(chances)), 1)))
+        return bool(np.any(chances < rate / max(int(np.count_nonzero(~np.isnan(chances))), 1)))

@@ -201,7 +201,7 @@ def _first_order(steps: Floats, gains: Floats) -> Floats:
     for at in map(tuple, np.argwhere(steps[-1] != 0)):
         response, gain = steps[:, *at], gains[at]
         if abs(response[-1] - gain) > _UNSETTLED * abs(gain):
-            middle = min(last, np.argmax(response != 0) + _RAMP)
+            middle = min(last, int(np.argmax(response != 0)) + _RAMP)
             rate = response[middle] - response[middle - 1]
             numbers[:, *at] = (
                 rate,

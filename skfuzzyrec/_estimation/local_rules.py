@@ -12,7 +12,6 @@ import numpy as np
 
 from .._jit import Floats, Ints
 from .._model.loop import Loop
-from .._model.networks.protocol import Network
 from .._model.networks.rules import Rules
 from .._records.fill import moments
 from .likeness import Likeness
@@ -47,14 +46,14 @@ Trial = tuple[Rules, Ints]  # with which of the original rules each began as
 class Imitation(NamedTuple):
     """A network's values and slopes on the features that it meets."""
 
-    net: Network
+    net: Rules
     loop: Loop
     n_outputs: int
     samples: Samples
     slopes: Floats
 
     @classmethod
-    def of(cls, net: Network, loop: Loop, n_outputs: int, X: Floats) -> "Imitation":
+    def of(cls, net: Rules, loop: Loop, n_outputs: int, X: Floats) -> "Imitation":
         """Evaluate a network on some of these rows."""
         X = X[covering_rows(X, _ROWS)]
         samples = Samples.of(X, net.values(X), np.ones(len(X)))

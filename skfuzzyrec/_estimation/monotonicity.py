@@ -35,6 +35,7 @@ _NUDGE = 1e-3  # of an input's range, for a finite difference
 _MARGIN = 0.02
 _STRENGTHS = (3.0, 10.0, 30.0, 100.0, 300.0, 1e3, 3e3, 1e4)  # of the penalty, a round each
 _STEPS = 8  # in a round
+_BY_POINT = "inputs", "channels", "moved", "signs"
 
 
 class _Gains(NamedTuple):
@@ -48,11 +49,13 @@ class _Gains(NamedTuple):
     ranges: Floats
 
     def take(self, points: Ints) -> "_Gains":
-        return _Gains(self.settling, *(own[points] for own in self[1:5]), self.ranges)
+        return self._replace(**{name: getattr(self, name)[points] for name in _BY_POINT})
 
     def joined(self, other: "_Gains") -> "_Gains":
-        parts = (np.concatenate(pair) for pair in zip(self[1:5], other[1:5], strict=True))
-        return _Gains(self.settling, *parts, self.ranges)
+        parts: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in _BY_POINT
+        }
+        return self._replace(**parts)
 
     def ends(self, net: Any) -> tuple[Settling, Floats, Floats, np.ndarray]:
         """Return a network's settling, its features and outputs either side, and which count."""
@@ -170,8 +173,8 @@ def _gains(
     inputs = box[0] + ranges * np.clip(points * (1 + 2 * _OVERHANG) - _OVERHANG, 0, 1)
     channels = settling.approached(inputs, np.tile(net.frame.y_center, (len(inputs), 1)))
     known = np.flatnonzero(signs.any(axis=0))
-    moved, points = known.repeat(len(inputs)), np.tile(np.arange(len(inputs)), len(known))
-    return _Gains(settling, inputs[points], channels[points], moved, signs.T[moved], ranges)
+    moved, at = known.repeat(len(inputs)), np.tile(np.arange(len(inputs)), len(known))
+    return _Gains(settling, inputs[at], channels[at], moved, signs.T[moved], ranges)
 
 
 def _uncarried(net: Any) -> Any:

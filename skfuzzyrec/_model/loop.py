@@ -25,7 +25,7 @@ class Loop(NamedTuple):
     @classmethod
     def of(cls, wiring: Wiring, lags: Lags, inputs: Ints) -> "Loop":
         """Return the loop of a predictor over these lags."""
-        n_hidden = np.count_nonzero(wiring.features >= len(lags.lag))
+        n_hidden = int(np.count_nonzero(wiring.features >= len(lags.lag)))
         drive = np.pad(1.0 * (lags.signal[:, None] == inputs), [(0, n_hidden), (0, 0)])
         return cls.undriven(wiring, len(drive))._replace(drive=drive)
 
@@ -72,7 +72,8 @@ class Loop(NamedTuple):
 
     def settled(self, slopes: Floats, push: Floats) -> Floats:
         """Return how far the channels settle after a lasting push; of shape (..., channels, n)."""
-        return np.linalg.solve((1 + _LEAK) * np.eye(slopes.shape[-2]) - slopes @ self.held, push)
+        matrix = (1 + _LEAK) * np.eye(slopes.shape[-2]) - slopes @ self.held
+        return np.asarray(np.linalg.solve(matrix, push), np.float64)
 
     def gains(self, slopes: Floats) -> Floats:
         """Return the steady-state gains, of shape (..., channels, inputs)."""

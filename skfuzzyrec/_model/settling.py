@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats
+from .._jit import Bools, Floats
 from .loop import Loop
 from .predictor import Predictor
 from .recursion import Segments, run
@@ -35,7 +35,7 @@ class Settling(NamedTuple):
         outputs = run(self.plant, Segments(table, rows, rows, n), states)[_STEPS - 1 :: _STEPS]
         return self._sound(np.hstack([outputs, states[:, self.plant.hidden]]), channels)
 
-    def balanced(self, inputs: Floats, channels: Floats) -> tuple[Floats, np.ndarray]:
+    def balanced(self, inputs: Floats, channels: Floats) -> tuple[Floats, Bools]:
         """Return the equilibria near these channels, and which of them were found."""
         for remaining in reversed(range(_NEWTON_STEPS + 1)):
             X = self.features(inputs, channels)

@@ -25,7 +25,7 @@ class Physics(NamedTuple):
         """Read the parameters of `NARXRegressor`."""
         if any(own is not None for own in (monotonic_cst, bounds, integrating)):
             schema.check_feedback()
-        keys = [] if integrating is None else np.ravel(np.array(integrating, dtype=object))
+        keys: Any = [] if integrating is None else np.ravel(np.array(integrating, dtype=object))
         sums = [_place(schema, schema.outputs, key, "integrating") for key in keys]
         Y = (
             schema.in_target_units(record.signals)[:, schema.outputs]
