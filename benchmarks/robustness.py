@@ -12,7 +12,7 @@ from accuracy import OURS, SEEDS
 from joblib import Parallel, delayed
 from peers import fit_peer
 from peers_lagged import PEERS
-from records import PLANTS, Plant, load, publish, rmse
+from records import PLANTS, RECORDS, Plant, load, outputs, publish, rmse
 from scipy.signal import butter, lfilter
 from sklearn.linear_model import LinearRegression
 
@@ -164,13 +164,24 @@ def rule_count(folder: Path) -> list[dict[str, object]]:
     return rows
 
 
-def _coverage(intervals: PredictionIntervals, test: object, y: np.ndarray) -> list[float]:
-    bounds = (intervals.predict(test, horizon) for horizon in (1, 5, 20))
-    return [np.mean(((lower <= y) & (y <= upper))[50:]) for lower, _, upper in bounds]
+def _coverage(intervals: PredictionIntervals, test: object, Y: np.ndarray) -> list[float]:
+    shares = []
+    for horizon in 1, 5, 20:
+        lower, _, upper = intervals.predict(test, horizon)
+        shares.append(np.mean(((lower <= Y) & (upper >= Y))[~np.isnan(lower + Y)]))
+    return shares
+
+
+def _record_coverage(record: str, folder: Path) -> tuple[str, list[float]]:
+    train, (test, *_) = load(record, folder)
+    head, spare, names = train[: len(train) * 2 // 3], train[len(train) * 2 // 3 :], outputs(train)
+    model = NARXRegressor(group="segment", n_candidates=8, random_state=0).fit(head, head[names])
+    shares = _coverage(PredictionIntervals(model, spare), test, test[names].to_numpy())
+    return f"{record} ({len(test):,} rows)", shares
 
 
 def coverage(folder: Path) -> list[dict[str, object]]:
-    """Measure the share inside nominal 90% intervals of a one-step model."""
+    """Measure the share inside nominal 90% intervals."""
     shares = {}
     for p in 0.5, 0.8, 1.0:
         results = []
@@ -189,11 +200,7 @@ def coverage(folder: Path) -> list[dict[str, object]]:
                 )
             )
         shares[f"system (35), p = {p:g}"] = np.mean(results, axis=0)
-    for record, plant in PLANTS.items():
-        train, (test, *_) = load(record, folder)
-        head, spare = train[: len(train) * 2 // 3], train[len(train) * 2 // 3 :]
-        model = NARXRegressor(horizon=1, group="segment", **plant.lags).fit(head, head.y)
-        shares[record] = _coverage(PredictionIntervals(model, spare), test, test.y.to_numpy())
+    shares |= Parallel(-1)(delayed(_record_coverage)(record, folder) for record in RECORDS)
     return [
         {"Record": name}
         | {f"Horizon {h}": f"{s:.1%}" for h, s in zip((1, 5, 20), own, strict=True)}
