@@ -45,7 +45,7 @@ class Candidate(NamedTuple):
     initial: InitialStates | None = None  # of the data's segments; None without hidden states
     held_out: float = np.inf  # log mean square errors, averaged over the outputs
     seen: float = np.inf
-    losses: tuple[float, ...] = ()  # half the mean square training error at each checkpoint
+    losses: tuple[float, ...] = ()  # half the mean square training error after each step
     work: float = 0.0  # spent on it so far, in the units of `step_cost`
 
     @property
@@ -79,6 +79,10 @@ class Candidate(NamedTuple):
         noise = point.noise if point.noise.order else self.predictor.noise
         predictor = self.predictor._replace(net=point.net, noise=noise)
         return self._replace(predictor=predictor, initial=point.initial)
+
+    def after_step(self, variance: Floats) -> "Candidate":
+        """Return it with one more point on its loss curve."""
+        return self._replace(losses=(*self.losses, 0.5 * float(variance.mean())))
 
     def starting(self, states: Floats) -> "Candidate":
         """Return it for other segments, which start near these plant states."""

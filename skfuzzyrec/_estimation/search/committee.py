@@ -9,7 +9,7 @@ import numpy as np
 from ..._jit import Floats
 from ..._model.recursion import run
 from ..objective import Objective
-from ..solver import minimize
+from ..solver import LevenbergMarquardt
 from .boundedness import EXAGGERATION, BoundednessCheck, Stress
 from .candidates import Candidate, log_error, tamed
 from .data import Criterion
@@ -88,7 +88,12 @@ class Median:
     def teach(self, student: Candidate, work: float) -> Candidate:
         """Return a candidate trained towards the median."""
         n_steps = int(np.clip(work / student.step_cost(len(self._median)), _FEWEST_STEPS, _STEPS))
-        trained = student.at(minimize(self.objective(student), n_steps))
+        solver = LevenbergMarquardt(self.objective(student), n_steps)
+        record, trained = self._validation.criterion(student.places), student
+        for point in solver:
+            trained = trained.at(point)
+            if solver.n_steps:  # the record's rows come first
+                trained = trained.after_step(record.variance(point.predicted[: len(record.target)]))
         if student.initial and trained.initial:
             trained = trained.starting(trained.initial.values[: len(student.initial.mean)])
         return trained

@@ -1,6 +1,5 @@
 """Training one candidate: a NARX model by multiple shooting, or a state-space model whole."""
 
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -140,7 +139,8 @@ class Trainer:
             solver = LevenbergMarquardt(
                 candidate.objective(criterion, alpha=alpha), _SHOOTING_STEPS
             )
-            point = deque(solver, maxlen=1)[0]
+            for point in solver:
+                candidate = candidate.after_step(point.variance) if solver.n_steps else candidate
             work = candidate.work + (solver.n_steps + 1) * candidate.step_cost(
                 len(criterion.target)
             )
@@ -233,6 +233,11 @@ def finish(
     checkpoints, record, since = [], np.inf, 0
     for point in solver:
         candidate = candidate.at(point)
+        candidate = (
+            candidate.after_step(point.variance)
+            if solver.n_steps or not candidate.losses
+            else candidate
+        )
         if solver.n_steps % _CHECK_EVERY == 0:
             checkpoints.append(candidate := validation.assessed(candidate, held))
             # While the training error falls fast, the held-out one may yet follow.

@@ -59,8 +59,7 @@ class Validation:
         criterion = self.criterion(candidate.places)
         predicted = self._predict(candidate, criterion.segments)
         held_out, seen = (criterion.only(rows).variance(predicted) for rows in (held, ~held))
-        losses = (*candidate.losses, 0.5 * float(seen.mean()))
-        return candidate._replace(held_out=log_error(held_out), seen=log_error(seen), losses=losses)
+        return candidate._replace(held_out=log_error(held_out), seen=log_error(seen))
 
     def n_independent(self, candidate: Candidate) -> float:
         """Return how many independent samples a candidate's errors are worth."""
