@@ -1,6 +1,7 @@
 """Batch training of a perceptron: passes of the per-sample rule, then Newton steps."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..objective import Objective, Point, Prior
 from ..solver import LevenbergMarquardt, minimize
 from .noise_order import NoiseShape, add_noise
 from .online import Learner, copied, train_rows
-from .samples import Progress, Samples
+from .samples import Progress, Samples, Step
 
 _FIRST_DAMPING = 10.0  # a few passes leave the weights far from the optimum
 _PATIENCE = 10  # passes without a gain, as in scikit-learn's MLPRegressor
@@ -72,7 +73,7 @@ def run_epochs(
     """Pass over the rows until the error stalls."""
     X, Y, weight = samples.X, samples.Y, samples.weight
     curves, best = Curves(held_out), copied(net, learner)
-    for _ in progress(range(passes.most), "passes", passes.most):
+    for _ in progress(repeat(Step(net), passes.most), "passes", passes.most):
         order = rng.permutation(len(X)) if passes.shuffle else np.arange(len(X))
         errors = train_rows(net, learner, X, Y, weight, order)
         curves.slopes.append(net.slopes[: net.n_slopes].copy())
@@ -102,18 +103,19 @@ def polish(
         first_damping=_FIRST_DAMPING,
     )
 
-    def steps() -> Iterator[tuple[Objective, Point]]:
+    def step(current: Objective, point: Point) -> Step:
+        return Step(point.net, 0.5 * float(np.mean(point.variance - current.floor)))
+
+    def steps() -> Iterator[Step]:
         for tuned, point in tuning_steps(objective, alpha, _ROUNDS, _ROUND_STEPS, _CAUTION):
-            yield tuned, point
+            yield step(tuned, point)
         if excerpt is not samples:
             whole = samples.continued(tuned.resumed(point))
-            yield from ((whole, point) for point in LevenbergMarquardt(whole, _FINAL_STEPS))
+            yield from (step(whole, point) for point in LevenbergMarquardt(whole, _FINAL_STEPS))
 
-    for current, point in progress(
-        steps(), "newton", _ROUNDS * (_ROUND_STEPS + 1) + _FINAL_STEPS + 1
-    ):
-        if curves.record(point.net, 0.5 * np.mean(point.variance - current.floor)):
-            net = point.net
+    for own in progress(steps(), "newton", _ROUNDS * (_ROUND_STEPS + 1) + _FINAL_STEPS + 1):
+        if curves.record(own.net, own.loss):
+            net = own.net
     return net
 
 

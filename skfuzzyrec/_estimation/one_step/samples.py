@@ -20,6 +20,13 @@ _EXCERPTS = 20  # enough to visit every regime of a record, each long enough to 
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
 
+class Step(NamedTuple):
+    """A step in training, for those who follow its progress."""
+
+    net: Any
+    loss: float = np.nan
+
+
 class Samples(NamedTuple):
     """Features, targets and positive weights, and which rows follow the one before."""
 
