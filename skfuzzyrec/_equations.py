@@ -9,6 +9,7 @@ import numpy as np
 from ._model.model import Model
 from ._model.networks.perceptron import Perceptron
 from ._model.networks.rules import FLOOR, Rules
+from ._model.networks.warped import Warped
 from ._model.noise import Noise
 from ._model.predictor import Predictor, noise_depths
 
@@ -70,6 +71,10 @@ def _limited(predictor: Predictor, output: int, value: Expression) -> Expression
 
 
 def _network(net: Any, features: Expression) -> Expression:
+    if isinstance(net, Warped):
+        pairs = zip(_elements(features), *net.warp, strict=True)
+        warped = (ca.asinh(gain * x + offset) if bent else x for x, bent, gain, offset in pairs)
+        net, features = net.net, ca.vertcat(*warped)
     if type(net) not in _NETWORKS:
         raise TypeError(
             "Only this package's regressors can be exported, with nothing but linear scalers "

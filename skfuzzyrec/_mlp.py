@@ -27,8 +27,8 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
     Parameters
     ----------
     hidden_layer_sizes : "auto", int or sequence of int, default="auto"
-        The neurons in each hidden layer. "auto" is one layer of 16, or for a longer horizon
-        in `NARXRegressor` the width that does best there.
+        The neurons in each hidden layer. "auto" is one layer of 16. A plain table gets layers
+        of 72 and 32 if those do better, and a search in `NARXRegressor` chooses the width.
     activation : {"tanh", "logistic"}, default="tanh"
         The neurons' nonlinearity.
     algorithm : {"bpas", "fadbd", "dbd", "bp"}, default="bpas"
@@ -46,11 +46,12 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         Whether the network works on scaled inputs and outputs. If `partial_fit` starts the
         model, the scaling follows the samples seen so far.
     newton : "auto" or bool, default="auto"
-        Whether `fit` finishes with Newton steps. "auto" does up to 1,200 weights.
+        Whether `fit` finishes with Newton steps. "auto" does up to 1,200 weights, and beyond
+        that finishes with Adam.
     alpha : "auto" or float, default="auto"
         The weight decay in those steps. "auto" takes the most probable value.
     max_iter : int, default=200
-        The most passes over the data; at most 10 if Newton steps follow.
+        The most passes over the data; at most 10 unless `newton` is False.
     tol : float, default=1e-4
         Stop after 10 passes that lower the error by less than this fraction.
     early_stopping : bool, default=False
@@ -72,7 +73,8 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
     skip_coef_ : ndarray of shape (n_features, n_outputs)
         The linear path, which adds to the output layer's input.
     loss_curve_ : list of float
-        Half the mean square error, after each pass and then each Newton step.
+        Half the mean square error, after each pass and then each Newton step. After training
+        for a horizon it has the steps of the first network, each on its own criterion.
     slope_curve_ : ndarray of shape (n_passes, n_slopes)
         All the slopes after each pass of `fit`.
     validation_scores_ : list of float or None
@@ -80,7 +82,7 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
     errors_ : ndarray
         Each row's a-priori error in the last call of `partial_fit`.
     n_iter_ : int
-        The number of passes.
+        The number of passes, or of those steps.
     n_incomplete_ : int
         The number of training rows left out because they held a NaN.
 
@@ -165,7 +167,9 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         -------
         ndarray of shape (n_samples,) or (n_samples, n_outputs)
         """
-        return self.predict_plant(X)
+        X, complete = self._read(X)[1:]
+        X = X if complete else self._moments_.fill(X)
+        return self._held(X, self._net_.values(X))
 
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -196,6 +200,7 @@ class AdaptiveSlopeMLPRegressor(NetworkRegressor):
         net, learner = online.copied(self._net_, self._learner_)
         errors = online.train_rows(net, learner, X, Y, weight, rows)
         self._net_, self._learner_, self.errors_ = net, learner, self._shaped(errors)
+        self._envelope_ = None  # of the targets as they were
         if len(learner.running):
             self._moments_ = online.running_moments(net, learner)
         if len(rows):

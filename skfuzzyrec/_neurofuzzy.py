@@ -37,7 +37,8 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
     C : "auto" or float, default="auto"
         The bound on each dual coefficient, as in `sklearn.svm.SVR`: the paper's C / N.
     max_rules : "auto", int or None, default="auto"
-        Keep at most this many support vectors, the most distinct. None keeps them all.
+        Keep at most this many support vectors, the most distinct. None keeps them all. "auto"
+        keeps up to 20, but a plain table gets up to 160 rules if those do better.
     consequent : {"linear", "constant"}, default="linear"
         A rule concludes a linear model (Takagi-Sugeno) or, as in the paper, a constant.
     alpha : "auto" or float, default="auto"
@@ -71,7 +72,7 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
     support_ : ndarray of shape (n_rules,)
         The training rows that gave the rules.
     centers_ : ndarray of shape (n_rules, n_features)
-        The rules' centres: those rows, unless training for a dynamic model has moved them.
+        The rules' centres: those rows, unless training has moved them.
     knot_spacing_ : ndarray of shape (n_features,)
         The knot spacing of each premise.
     n_rules_, noise_order_, n_iter_ : int
@@ -172,14 +173,14 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
         table, X, complete = self._read(X)
         filled, links = X if complete else self._moments_.fill(X), self._links_
         if not self.noise_order_:
-            return self._shaped(self._net_.values(filled))
+            return self._held(filled, self._net_.values(filled))
         alone, influential = (self._alone_net_ or self._net_).values, self._influential_
         if y is not None:
             measured = read_target(y, table, len(self._noise_.reach))[0].copy()
         elif len(links.targets):
             measured = links.next_targets(X)
         else:
-            return self._shaped(alone(filled))
+            return self._held(filled, alone(filled))
         follows = links.follows(X, None if y is None else measured, influential)
         estimated = slice(0) if complete else incomplete_rows(X)
         measured[estimated] = np.nan
@@ -195,7 +196,7 @@ class SVRNeuroFuzzyRegressor(NetworkRegressor):
             trusted[estimated] = True  # so that a run's warm-up is predicted as in a stream
         lone = np.flatnonzero(~trusted)
         predicted[lone] = alone(filled[lone])
-        return self._shaped(predicted)
+        return self._held(filled, predicted)
 
     @property
     def n_rules_(self) -> int:

@@ -10,6 +10,7 @@ from ._base import NetworkRegressor
 from ._estimation.family import Scaling
 from ._jit import Floats
 from ._model.networks.foreign import Foreign
+from ._model.networks.warped import Warped
 from ._model.noise import Noise
 from ._records.fill import Moments
 
@@ -65,4 +66,6 @@ def fold(steps: list[Any], before: Scaling, sizes: Floats | None = None) -> Fold
         return Folded(Foreign(chain, *before, sizes))
     gain, offset = scaling_of(scalers, len(before.gain))
     whole = Scaling(before.gain * gain, before.offset * gain + offset)
+    if last._warp_:
+        return Folded(Warped(last._warp_, last._net_, last._moments_).behind(*whole), last._noise_)
     return Folded(last._net_.behind(*whole), last._noise_, last._moments_.behind(*whole))

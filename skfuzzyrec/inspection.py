@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from ._jit import Floats
 from ._model.networks.rules import FLOOR, Rules
+from ._model.networks.warped import Warped
 from ._model.noise import Noise
 from ._model.predictor import Predictor, Wiring
 from ._records.fill import blocks
 from ._regimes import Regimes, operating_regimes
-from ._view import View, view_of
+from ._view import Part, View, view_of
 
 __all__ = ["Regimes", "RuleBase", "extract_rules", "operating_regimes", "rule_coverage"]
 
@@ -186,10 +187,11 @@ def extract_rules(model: Any, X: ArrayLike | None = None, member: int = 0) -> Ru
       THEN level = ...
     """
     view = view_of(model)
-    net, part = _rules_of(view, member), view.parts[member]
+    part = _rules_of(view, member)
+    net = part.net
     intercepts, coefs = net.conclusions()
     if X is not None:
-        shares = net.mean_shares(view.rows(X, member))
+        shares = net.mean_shares(_rows(view, X, member))
     else:
         shares = view.dynamic().members[member].shares if member else view.regressor._shares_
     order = np.append(np.argsort(-shares, kind="stable"), net.n_rules)
@@ -248,7 +250,7 @@ def rule_coverage(model: Any, X: ArrayLike) -> Floats:
     view = view_of(model)
     coverage = []
     for member in range(len(view.parts)):
-        net, rows = _rules_of(view, member), view.rows(X, member)
+        net, rows = _rules_of(view, member).net, _rows(view, X, member)
         strongest = [
             net.strengths(rows[part]).max(axis=1, initial=0) for part in blocks(*rows.shape)
         ]
@@ -256,16 +258,24 @@ def rule_coverage(model: Any, X: ArrayLike) -> Floats:
     return np.median(coverage, axis=0)
 
 
-def _rules_of(view: View, member: int) -> Rules:
+def _rules_of(view: View, member: int) -> Part:
+    """Return a rule base with the names and moments of its features, which may be warped."""
     if not 0 <= member < len(view.parts):
         raise ValueError(f"The model has {len(view.parts)} member(s); got member={member}.")
-    net = view.parts[member].net
-    if not isinstance(net, Rules):
+    part = view.parts[member]
+    if isinstance(warped := part.net, Warped):
+        part = Part(warped.net, warped.warp.names(part.features), part.outputs, warped.moments)
+    if not isinstance(part.net, Rules):
         raise TypeError(
             "Rules come from an SVRNeuroFuzzyRegressor with nothing but embeddings and scalers "
             f"before it; this model ends in {type(view.regressor).__name__}."
         )
-    return net
+    return part
+
+
+def _rows(view: View, X: ArrayLike, member: int) -> Floats:
+    net, rows = view.parts[member].net, view.rows(X, member)
+    return net.features(rows) if isinstance(net, Warped) else rows
 
 
 def _terms(coefs: Any, names: list[str]) -> str:

@@ -12,6 +12,7 @@ from .._model.networks.rules import Rules
 from .._model.noise import Noise
 from .._records.fill import Moments
 from .._records.lags import Feedback
+from .adam import Schedule
 from .likeness import Likeness
 from .linear import Linear
 from .one_step.noise_order import NoiseShape
@@ -68,6 +69,26 @@ class Family(Protocol):
 
     def describe(self, trained: Start, losses: list[float], samples: Samples) -> dict[str, Any]:
         """Return the fitted attributes of a network that came from `proposer`."""
+
+
+# Gives a large network's fitted attributes once it is trained, from its losses.
+Describe = Callable[[list[float]], dict[str, Any]]
+
+
+class TableFamily(Family, Protocol):
+    """What a bare regressor's fit needs besides."""
+
+    @property
+    def is_shaped(self) -> bool:
+        """Whether any setting says what the network is, or how it is trained."""
+
+    def shuffler(self) -> np.random.RandomState:
+        """Return the random state for a large network."""
+
+    def enlarged(
+        self, samples: Samples, linear: Linear, rng: np.random.RandomState
+    ) -> tuple[Schedule, Describe]:
+        """Return a large untrained network."""
 
 
 class Scaling(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,18 @@ from .._model.networks.rules import Rules
 from .._model.noise import silence
 from .._records.fill import moments
 from .._records.lags import Feedback
-from .family import Fit
+from .adam import Schedule, count_epochs, descend
+from .family import Describe, Fit
 from .likeness import Likeness
 from .linear import Linear, fit_linear, unit_frame
 from .objective import Prior
 from .one_step import online
-from .one_step.epochs import Passes, fit_with_noise, polish, run_epochs
+from .one_step.epochs import Curves, Passes, fit_with_noise, polish, run_epochs
 from .one_step.noise_order import NoiseShape
 from .one_step.samples import Progress, Samples
 from .solver import check_size
 from .starts import Propose, Shape, Start, count_weights, sharpen, start_perceptron
+from .tables.large import given_perceptron, large_perceptron
 
 _WIDTH = 16  # neurons by default: two vectors' worth, and enough for a smooth plant
 _NEWTON_WEIGHTS = 1200  # beyond this a Newton step costs more than many passes
@@ -69,6 +72,24 @@ class PerceptronFamily:
         }
         return next((name for name, is_set in settings.items() if is_set), None)
 
+    @property
+    def is_shaped(self) -> bool:
+        """Whether any setting says what the network is, or how it is trained."""
+        given = self.is_sized, self.stateless, self.newton is not None, self.alpha is not None
+        return any(given) or self.amplitude != 1 or self.held_out > 0
+
+    def shuffler(self) -> np.random.RandomState:
+        """Return the user's random state."""
+        return check_random_state(self.random_state)
+
+    def enlarged(
+        self, samples: Samples, linear: Linear, rng: np.random.RandomState
+    ) -> tuple[Schedule, Describe]:
+        """Return a large untrained perceptron."""
+        schedule = large_perceptron(linear, samples.X, rng)
+        learner = online.start_learner(schedule.net, self.algorithm, self.rate, self.slope_rate)
+        return schedule, partial(_attributes, schedule.net, learner)
+
     def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
         """Return the perceptron as it is."""
         return trained
@@ -78,19 +99,21 @@ class PerceptronFamily:
         return replace(self, **settings)
 
     def fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> Fit:
-        """Make passes of the per-sample rule, then take Newton steps if the size allows."""
+        """Make passes of the per-sample rule, then take Newton steps or else Adam's."""
         rng = check_random_state(self.random_state)
         training, held_out = self._hold_out(samples)
         linear = self._coordinates(training)
         net, prior, learner = self.start(linear, rng)
         newton, passes = self._uses_newton(net), self.passes
-        if newton:
+        if self.newton is not False:
             passes = passes._replace(most=min(passes.most, _PASSES_BEFORE_NEWTON))
 
         net, learner, curves = run_epochs(net, learner, training, held_out, passes, rng, progress)
         n_passes = len(curves.losses)
         if newton:
             net = polish(net, prior, training, held_out, self.alpha, curves, progress)
+        elif self.newton is None:
+            net = self._descend(net, training, curves, rng, progress)
         noise = silence(len(linear.y_std))
         if newton and chained and self.noise_shape.order != 0 and not linear.exact:
             net, noise = fit_with_noise(net, prior, training, self.alpha, self.noise_shape)
@@ -182,6 +205,23 @@ class PerceptronFamily:
         shape = self.amplitude, self.skip, self.squashed
         net, prior = start_perceptron(linear, hidden.tolist(), rng, *shape, whitening)
         return net, prior, online.start_learner(net, self.algorithm, self.rate, self.slope_rate)
+
+    def _descend(
+        self,
+        net: Perceptron,
+        samples: Samples,
+        curves: Curves,
+        rng: np.random.RandomState,
+        progress: Progress,
+    ) -> Perceptron:
+        """Finish a network that is too large for Newton's method by Adam."""
+        schedule = given_perceptron(net, len(samples.X))
+        n_epochs = min(count_epochs(len(samples.X)), self.passes.most - len(curves.losses))
+        epochs = [np.arange(len(samples.X))] * n_epochs
+        for step in progress(descend(schedule, samples, epochs, rng), "adam", len(epochs)):
+            if curves.record(step.net, step.loss):
+                net = net._replace(theta=schedule.net.theta.copy())
+        return net
 
     def _hold_out(self, samples: Samples) -> tuple[Samples, Samples | None]:
         if not self.held_out:

@@ -18,7 +18,8 @@ from .._records.lags import Feedback
 from .._records.links import NO_LINKS, Links, find_links
 from .._records.overwriting import influential_columns
 from ..kernels import check_spacing
-from .family import Fit
+from .adam import Schedule
+from .family import Describe, Fit
 from .likeness import Likeness
 from .linear import Linear, fit_linear
 from .local_rules import Imitation, Trial
@@ -28,7 +29,8 @@ from .one_step.noise_order import NoiseShape, add_noise
 from .one_step.samples import Progress, Samples
 from .one_step.support import DUAL_SOLVERS, covering_rows
 from .solver import LevenbergMarquardt, Stop, minimize
-from .starts import Propose, Shape, Start, blank_prior
+from .starts import Propose, Shape, Start, blank_prior, linear_start
+from .tables.large import count_rules, large_rules
 
 _TUNING_ROWS = 4000  # enough to choose spacings, a penalty and a noise order
 _MAX_SELECTION = 5000  # rows of the SVR's dense kernel matrix: 200 MB
@@ -77,6 +79,31 @@ class RuleFamily:
             "noise_order": bool(self.noise_shape.order),
         }
         return next((name for name, is_set in settings.items() if is_set), None)
+
+    @property
+    def is_shaped(self) -> bool:
+        """Whether any setting says what the rules are, or how they are trained."""
+        given = self.alpha, self.epsilon, self.C
+        return bool(self.is_sized or self.stateless) or any(own is not None for own in given)
+
+    def shuffler(self) -> np.random.RandomState:
+        """Return a fixed random state, since a plain fit is deterministic."""
+        return np.random.RandomState(0)
+
+    def enlarged(
+        self, samples: Samples, linear: Linear, rng: np.random.RandomState
+    ) -> tuple[Schedule, Describe]:
+        """Return many untrained rules, on rows from all over the table."""
+        rows = rng.permutation(len(samples.X))[: count_rules(*samples.X.shape, samples.Y.shape[1])]
+        schedule = large_rules(linear, samples.X, rows)
+
+        def describe(losses: list[float]) -> dict[str, Any]:
+            sharpness = schedule.net.blocks().sharpness
+            np.abs(sharpness, out=sharpness)  # the kernel is even, so training may flip a sign
+            trained = linear_start(linear)._replace(net=schedule.net, note=samples.rows[rows])
+            return self.describe(trained, losses, samples)
+
+        return schedule, describe
 
     def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
         """Return believable rules that do what these do."""

@@ -85,6 +85,11 @@ def _prove(X: Floats, column: int, follows: Bools, proven: Bools) -> None:
         proven[k] = changed and links >= 3
 
 
+def shows_order(X: Floats, Y: Floats) -> bool:
+    """Tell whether a table is one of lags: its first output, or column, returns a row later."""
+    return any(_best_copy(X, source, 0, own) for source, own in ((Y[:, 0], -1), (X[:, 0], 0)))
+
+
 def find_links(X: Floats, Y: Floats) -> Links:
     """Look for each output's previous value among the columns, then for shifted columns."""
     targets = [_best_copy(X, Y[:, o], o) for o in range(Y.shape[1])]

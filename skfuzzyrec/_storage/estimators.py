@@ -8,6 +8,8 @@ from sklearn.pipeline import Pipeline
 from .._embedding import LagEmbedding, NARXEmbedding
 from .._estimation.adaptation import PERIOD
 from .._mlp import AdaptiveSlopeMLPRegressor
+from .._model.envelope import Envelope
+from .._model.networks.warped import Warp
 from .._narx import NARXRegressor
 from .._neurofuzzy import SVRNeuroFuzzyRegressor
 from .._records.categories import sources
@@ -40,6 +42,7 @@ class Codec(NamedTuple):
 
 
 def _write_regressor(model: Any) -> Section:
+    warp, envelope = model._warp_, model._envelope_
     return Section(
         write_moments(model._moments_),
         network=write_network(model._net_),
@@ -47,6 +50,8 @@ def _write_regressor(model: Any) -> Section:
         target_names=model._y_labels_,
         flat_target=model._flat_,
         categories=model._categories_,
+        warp=warp and Section(features=warp.bent, gain=warp.gain, offset=warp.offset),
+        envelope=envelope and Section(features=envelope.features, outputs=envelope.outputs),
     )
 
 
@@ -55,7 +60,18 @@ def _read_regressor(section: Section, kind: str) -> Attributes:
     net = read_network(
         section["network"], len(sources(section.count("n_features_in"), section["categories"]))
     )
-    return {
+    fitted: Attributes = {}
+    n_features, n_outputs = len(net.frame.center), len(net.frame.y_scale)
+    if own := section.get("warp"):
+        need(own["features"].shape == (n_features,) and own["features"].dtype == bool, "warp")
+        fitted["_warp_"] = Warp(
+            own["features"], own.floats("gain", n_features), own.floats("offset", n_features)
+        )
+    if own := section.get("envelope"):
+        fitted["_envelope_"] = Envelope(
+            own.floats("features", 2, n_features), own.floats("outputs", 2, n_outputs)
+        )
+    return fitted | {
         "_net_": net,
         "_noise_": read_noise(section["noise"], len(net.frame.y_scale)),
         "_moments_": read_moments(section, len(net.frame.center)),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._jit import Floats, inlined
+from ..._jit import Floats, Ints, inlined
 from ..._lanes import WIDTH, fill, load, store, total
 
 # Rows of the scratch array. Each network has the rows from FREE on to itself.
@@ -29,6 +29,12 @@ class Frame(NamedTuple):
             mixing=self.mixing * gain[:, None],
             carry=self.carry * gain[: len(self.carry), None],
         )
+
+    def among(self, places: Ints, n_features: int) -> "Frame":
+        """Return the frame of more features, among which its own stand at these places."""
+        center, mixing = np.zeros(n_features), np.zeros((n_features, self.mixing.shape[1]))
+        center[places], mixing[places] = self.center, self.mixing
+        return self._replace(center=center, mixing=mixing)
 
     def undone(self, gain: Floats, offset: Floats) -> "Frame":
         """Return the frame that gives y where this one gives ``gain * y + offset``."""

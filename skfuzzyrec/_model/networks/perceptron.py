@@ -111,6 +111,10 @@ class Perceptron(NamedTuple):
         """Return the network that takes x where this one takes ``gain * x + offset``."""
         return self._replace(frame=self.frame.behind(gain, offset))
 
+    def among(self, places: Ints, n_features: int) -> "Perceptron":
+        """Return the network of more features, which ignores all but those at these places."""
+        return self._replace(frame=self.frame.among(places, n_features))
+
     def scratch(self) -> Floats:
         """Return the space that `value` and `pullback` work in."""
         return scratch(3 * (len(self.sizes) - 1), max(len(self.frame.center), *self.sizes))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._jit import Floats, inlined
+from ..._jit import Floats, Ints, inlined
 from ..._lanes import WIDTH, Lanes, fill, load, store, total
 from .frame import (
     COORDS,
@@ -140,6 +140,17 @@ class Rules(NamedTuple):
     def behind(self, gain: Floats, offset: Floats) -> "Rules":
         """Return the network that takes x where this one takes ``gain * x + offset``."""
         return self._replace(frame=self.frame.behind(gain, offset))
+
+    def among(self, places: Ints, n_features: int) -> "Rules":
+        """Return the network of more features, which ignores all but those at these places."""
+        frame, own = self.frame.among(places, n_features), self.blocks()
+        premises = np.zeros((n_features, n_features))
+        sharpness, centers = np.ones(n_features), np.zeros((n_features, self.n_rules))
+        premises[:, places] = frame.mixing[:, self.n_linear :]
+        sharpness[places], centers[places] = own.sharpness, own.centers
+        frame = frame._replace(mixing=np.hstack([frame.mixing[:, : self.n_linear], premises]))
+        theta = np.concatenate([own.linear, own.weights, sharpness, centers], axis=None)
+        return self._replace(frame=frame, theta=theta)
 
     def scratch(self) -> Floats:
         """Return the space that `value` and `pullback` work in."""

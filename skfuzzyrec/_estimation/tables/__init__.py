@@ -1,0 +1,1 @@
+"""Fitting a plain table, whose rows are in no order."""

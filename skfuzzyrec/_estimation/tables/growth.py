@@ -1,0 +1,95 @@
+"""Letting capacity follow the data: a large network, where a small one leaves a pattern."""
+
+import numpy as np
+
+from ..._jit import Bools, Floats, Ints
+from ..._model.networks.protocol import Map
+from ..adam import count_epochs, descend
+from ..family import Fit, TableFamily
+from ..linear import fit_linear
+from ..one_step.samples import Progress, Samples
+from ..one_step.support import covering_rows
+from ..search.candidates import log_error
+from ..structure.dead_times import standardized
+
+_FEWEST_ROWS = 400  # fewer cannot show a large network to be better
+_QUERIES, _NEIGHBOURS = (
+    1000,
+    4000,
+)  # rows whose errors are compared, each with its nearest of so many
+_RESEMBLANCE = 2.5  # standard errors of the correlation between neighbours' errors
+_HELD_OUT, _JUDGED_AFTER = 0.1, 0.8  # of the rows judge a large network, so far into its training
+_LUCK = 2.0  # over the root of those rows: the standard error of that judgement
+_CACHED = 2**16  # distances at a time
+_EXACT = 1e-4  # of the targets' deviation: a fit this close is left as it is
+
+
+def grown(
+    family: TableFamily, samples: Samples, small: Fit, errors: Floats, progress: Progress
+) -> Fit | None:
+    """Return a large network, unless there is no pattern for it or it does worse on new rows."""
+    n = len(errors)
+    if n < _FEWEST_ROWS or is_exact(small, samples) or not _has_pattern(samples.X, errors):
+        return None
+    rng, n_epochs = family.shuffler(), count_epochs(n)
+    schedule, describe = family.enlarged(
+        samples, fit_linear(samples.X, samples.Y, samples.weight), rng
+    )
+    kinds = _kinds(samples.X)
+    held, n_judged = (rng.uniform(size=n) < _HELD_OUT)[kinds], int(_JUDGED_AFTER * n_epochs)
+    if not 0 < held.mean() < 2 * _HELD_OUT:  # few rows differ
+        return None
+    epochs = [np.flatnonzero(~held)] * n_judged + [np.arange(n)] * (n_epochs - n_judged)
+    losses = []
+    for step in progress(descend(schedule, samples, epochs, rng), "adam", n_epochs):
+        losses.append(step.loss)
+        if len(losses) == n_judged and not _holds_up(step.net, family, samples, small, held):
+            return None
+    if len(losses) < n_judged:  # a callback has stopped it
+        return None
+    return small._replace(net=schedule.net, attributes=describe(losses))
+
+
+def _holds_up(large: Map, family: TableFamily, samples: Samples, small: Fit, held: Bools) -> bool:
+    """Tell whether a network is as good as a small one, on rows that it has not seen."""
+    new = samples.take(np.flatnonzero(held))
+
+    def is_matched(rival: Map) -> bool:
+        own, other = (
+            log_error(new.weight @ (new.Y - net.values(new.X)) ** 2) for net in (large, rival)
+        )
+        return own < other + _LUCK / np.sqrt(len(new.X))
+
+    if is_matched(small.net):  # although that has seen them
+        return True
+    rest = samples.take(np.flatnonzero(~held))
+    return is_matched(family.fit_one_step(rest, lambda items, *_: items, chained=False).net)
+
+
+def _has_pattern(X: Floats, errors: Floats) -> bool:
+    """Tell whether rows that are nearest neighbours, but no twins, have errors alike."""
+    rows = covering_rows(X, _NEIGHBOURS)
+    rows = rows[np.unique(_kinds(X[rows]))]
+    Z, errors = standardized(X[rows]).astype(np.float32), standardized(errors[rows])
+    queries, halves = covering_rows(Z, _QUERIES), (Z**2).sum(axis=1) / 2
+    nearest = []
+    for some in np.array_split(queries, 1 + len(queries) * len(Z) // _CACHED):
+        closeness = Z[some] @ Z.T - halves
+        closeness[np.arange(len(some)), some] = -np.inf
+        nearest.append(closeness.argmax(axis=1))
+    products = (errors[queries] * errors[np.concatenate(nearest)]).sum(axis=1)
+    return bool(products.sum() > _RESEMBLANCE * np.linalg.norm(products))
+
+
+def _kinds(X: Floats) -> Ints:
+    """Return for each row the first that has the same features."""
+    rows = np.ascontiguousarray(X).view(np.dtype((np.void, X.itemsize * X.shape[1])))[:, 0]
+    _, firsts, kinds = np.unique(rows, return_index=True, return_inverse=True)
+    return firsts[kinds]
+
+
+def is_exact(fit: Fit, samples: Samples) -> bool:
+    """Tell whether a fit leaves next to nothing."""
+    some = slice(None, None, 1 + len(samples.X) // _QUERIES)
+    errors = samples.Y[some] - fit.net.values(samples.X[some])
+    return bool(np.all(np.abs(errors) <= _EXACT * samples.Y[some].std(axis=0)))
