@@ -1,6 +1,8 @@
 """What the two regressors share: the treatment of incomplete rows, outputs and scores."""
 
+import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,19 +11,23 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 
-from ._estimation.family import Family, Fit, ScaledFamily, Scaling
+from ._estimation.family import Family, Fit, ScaledFamily, Scaling, TableFamily
 from ._estimation.identification import identify
 from ._estimation.one_step.samples import Progress, Samples
 from ._estimation.search.workers import Workers
+from ._estimation.tables.fitting import fit_table
 from ._estimation.task import Goal, Task
 from ._jit import Bools, Floats
+from ._model.envelope import Envelope
 from ._model.model import Model
 from ._model.networks.protocol import Change, changed_alike
-from ._model.noise import Noise
+from ._model.networks.warped import Warp
+from ._model.noise import Noise, silence
 from ._records.categories import Categories, coded, find_categories
-from ._records.fill import Moments, complete_rows
+from ._records.fill import Moments, complete_rows, moments
+from ._records.links import find_links
 from ._records.tables import Table, read_target, read_weights
-from ._sklearn import Trainable, fitting, read_columns
+from ._sklearn import Trainable, fitting, read_columns, serial_blas
 
 
 class NetworkRegressor(RegressorMixin, Trainable):
@@ -32,6 +38,8 @@ class NetworkRegressor(RegressorMixin, Trainable):
     _noise_: Noise
     _moments_: Moments
     _categories_: Categories = {}
+    _warp_: Warp | None = None  # the network and its moments are of the warped features
+    _envelope_: Envelope | None = None
 
     @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -51,8 +59,8 @@ class NetworkRegressor(RegressorMixin, Trainable):
         self
         """
         samples = self._read_training(X, y, sample_weight)
-        with self._training() as progress:
-            self._keep(self._family().fit_one_step(samples, progress, chained=False))
+        with self._reporting(X, y, partial(self._snapshot, samples)) as report, serial_blas():
+            self._keep(fit_table(self._family(), samples, report.progress))
         return self
 
     def predict_plant(self, X: ArrayLike) -> Floats:
@@ -99,7 +107,8 @@ class NetworkRegressor(RegressorMixin, Trainable):
             table = coded(
                 table, getattr(self, "feature_names_in_", table.labels), self._categories_
             )
-        return table, table.floats(), not table.has_gaps
+        X = table.floats()
+        return table, self._warp_.apply(X) if self._warp_ else X, not table.has_gaps
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Samples:
         table, X, _ = self._read(X, reset=True)
@@ -114,7 +123,7 @@ class NetworkRegressor(RegressorMixin, Trainable):
             )
         return Samples.of(X, Y, weight)
 
-    def _family(self) -> Family:
+    def _family(self) -> TableFamily:
         """Return the parameters, in the form that estimation takes."""
         raise NotImplementedError
 
@@ -124,11 +133,28 @@ class NetworkRegressor(RegressorMixin, Trainable):
             setattr(self, name, value)
 
     def _change_networks(self, changes: list[Change]) -> None:
-        self._net_ = changed_alike(self._net_, changes[0])
+        self._net_, self._envelope_ = changed_alike(self._net_, changes[0]), None
+
+    def _held(self, X: Floats, predicted: Floats) -> Floats:
+        """Return predictions in y's shape, and within the envelope."""
+        return self._shaped(self._envelope_.hold(X, predicted) if self._envelope_ else predicted)
+
+    def _snapshot(self, samples: Samples, step: Any) -> dict[str, Any] | None:
+        """Return what it takes to predict with the network of a step in training."""
+        net = getattr(step, "net", None)
+        if net is None or len(net.frame.center) != samples.X.shape[1]:
+            return None
+        noise = getattr(step, "noise", silence(samples.Y.shape[1]))
+        fitted = {"_net_": copy.deepcopy(net), "_noise_": noise, "_moments_": moments(samples.X)}
+        return fitted | {
+            "_links_": find_links(samples.X, samples.Y),
+            "_warp_": getattr(step, "warp", None),
+        }
 
     def _shaped(self, Y: Floats) -> Floats:
         return Y[:, 0] if self._flat_ else Y
 
+    @fitting
     def _identify(
         self,
         task: Task,
@@ -140,13 +166,30 @@ class NetworkRegressor(RegressorMixin, Trainable):
 
         `learn_scaling` fits any scalers that stand before this regressor.
         """
-        self._validate_params()
-        family = ScaledFamily(self._family(), learn_scaling) if learn_scaling else self._family()
-        workers = Workers(check_random_state(self.random_state), goal.n_threads, progress)
-        model, fit, samples = identify(family, task, goal, workers)
-        self._keep(learn_scaling(samples.X).inverse.fold_fit(fit) if learn_scaling else fit)
-        self.n_features_in_, self.n_incomplete_ = samples.X.shape[1], len(task.Y) - len(samples.X)
-        self._y_labels_, self._flat_ = None, task.schema.flat and len(fit.net.frame.y_scale) == 1
+        family: Family = (
+            ScaledFamily(self._family(), learn_scaling) if learn_scaling else self._family()
+        )
+        with self._reporting() as report:
+
+            def both(items: Any, name: str, most: int) -> Any:
+                return progress(report.progress(items, name, most), name, most)
+
+            workers = Workers(check_random_state(self.random_state), goal.n_threads, both)
+            model, fit, samples = identify(family, task, goal, workers)
+            scaling = learn_scaling(samples.X) if learn_scaling else None
+            self._keep(scaling.inverse.fold_fit(fit) if scaling else fit)
+            self.n_features_in_, self.n_incomplete_ = (
+                samples.X.shape[1],
+                len(task.Y) - len(samples.X),
+            )
+            self._y_labels_, self._flat_ = (
+                None,
+                task.schema.flat and len(fit.net.frame.y_scale) == 1,
+            )
+            if len(fit.net.frame.y_scale) == samples.Y.shape[1]:  # hidden states have no targets
+                report.data.update(
+                    X=scaling.apply(samples.X) if scaling else samples.X, y=self._shaped(samples.Y)
+                )
         return model
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ._estimation.structure.selection import select_lags
@@ -18,7 +18,7 @@ from ._records.record import History, Record
 from ._records.schema import Schema
 from ._records.structure import LagRequest, learn_schema
 from ._records.tables import Table, read_target
-from ._sklearn import fitting, input_names, one_of, read_columns
+from ._sklearn import Trainable, fitting, input_names, one_of, read_columns
 
 STRUCTURE = ("output", "output_lags", "input_lags", "delay", "group", "time")
 _GLIMPSE = 10_000  # rows: enough to show the features' sizes
@@ -34,7 +34,7 @@ class Reading(NamedTuple):
     runs: Runs
 
 
-class Lagged(BaseEstimator):
+class Lagged(Trainable):
     """An estimator that reads records by the data convention."""
 
     _schema_: Schema
@@ -121,6 +121,10 @@ class _Embedding(TransformerMixin, Lagged):
 
     @fitting
     def _fit(self, X: Any, y: Any) -> Record:
+        with self._reporting():
+            return self._learn_lags(X, y)
+
+    def _learn_lags(self, X: Any, y: Any) -> Record:
         _, record, _, request, runs = self._learn(X, y, **self._structure())
         lags = select_lags(self._schema_, record, request, seasons=True).lags
         self._schema_ = self._schema_._replace(lags=lags)

@@ -7,29 +7,26 @@ from typing import Any, Self
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, RegressorMixin, clone
-from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import NetworkRegressor, score_rows
 from ._embedding import STRUCTURE, Lagged
 from ._estimation.adaptation import follow, follow_target
-from ._estimation.one_step.samples import Progress
-from ._estimation.structure.selection import select_lags
 from ._estimation.task import Goal, Task
+from ._foreign import Options, fit_foreign, for_rows
 from ._jit import Floats
 from ._model.forecasting import forecast
 from ._model.model import Model
-from ._model.networks.foreign import Foreign
 from ._model.networks.protocol import Change, changed_alike
 from ._model.prediction import ahead, judged
 from ._model.results import reported
 from ._model.simulation import simulate
 from ._neurofuzzy import SVRNeuroFuzzyRegressor
-from ._records.fill import moments
 from ._records.parsing import with_blank_signals
 from ._records.physics import Physics
 from ._records.record import Record
@@ -38,7 +35,7 @@ from ._scalers import are_linear, learn_scaling, steps_of
 from ._sklearn import (
     AUTO,
     REGRESSOR,
-    Trainable,
+    Report,
     count_from,
     fitting,
     given,
@@ -53,7 +50,7 @@ def _has_own_network(plant: Any) -> bool:
     return plant.estimator is None or isinstance(steps_of(plant.estimator)[-1], NetworkRegressor)
 
 
-class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
+class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
     """A dynamic model of a plant: prediction, simulation and forecasting.
 
     With no settings it finds the inputs that matter, their dead times, and the lags or hidden
@@ -133,6 +130,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
     True
     """
 
+    __metadata_request__fit = {"sample_weight": True}  # a weight of zero is a hole
     _n_new_ = 0  # the rows that `partial_fit` has had since it last tried a refit
 
     _parameter_constraints = {
@@ -193,7 +191,11 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
 
     @fitting
     def fit(
-        self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
         """Learn the plant from a record.
 
@@ -207,11 +209,15 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
             if `output` names them or X has one column.
         sample_weight : array-like of shape (n_samples,), default=None
             Each row's relative importance. A row of weight zero counts as a hole.
+        **params : dict
+            Metadata for another library's `estimator`, if metadata routing is on. Any with a
+            value for each row is cut to the rows that the estimator learns from.
 
         Returns
         -------
         self
         """
+        routed = self._route(sample_weight, params)
         structure = {name: getattr(self, name) for name in STRUCTURE}
         table, record, Y, request, runs = self._learn(X, y, **structure, copies=False)
         weight = record.arranged(read_weights(sample_weight, table))
@@ -219,16 +225,27 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         physics = Physics.of(self._schema_, record, *known)
         task = Task.of(self._schema_, request, record, Y, weight, self.clean, physics)
         cleaned, task = task.spread_over(record), task if self.horizon == 1 else task.bridged()
-        with self._training() as progress:
-            self.estimator_, model = self._identify(task, sample_weight is not None, progress)
+        target = record.restored(record.signals[:, self._schema_.outputs]) if y is None else y
+        with self._reporting(X, target) as report, serial_blas():
+            self.estimator_, model = self._identify(
+                task,
+                report,
+                partial(
+                    for_rows,
+                    routed,
+                    record.arranged(np.arange(len(weight)))[task.rows],
+                    len(weight),
+                ),
+            )
             if model.schema.units is not None:
                 extra = max((self._steps or 1) - 1, _USUAL_HISTORY)
                 model = model._replace(endings=model.endings_of(cleaned, runs, extra))
-        self._model_, self._schema_ = model, model.schema
-        self.outliers_ = np.sort(record.arranged(np.arange(len(weight)))[task.rows[task.faults]])
-        self.n_incomplete_ = (
-            task.with_lags(model.schema.lags).count_incomplete() + len(weight) - len(task.rows)
-        )
+            self._model_, self._schema_ = model, model.schema
+            self.outliers_ = np.sort(
+                record.arranged(np.arange(len(weight)))[task.rows[task.faults]]
+            )
+            n_holes = len(weight) - len(task.rows)
+            self.n_incomplete_ = task.with_lags(model.schema.lags).count_incomplete() + n_holes
         return self
 
     @available_if(_has_own_network)
@@ -354,6 +371,16 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         self._schema_.check_feedback()
         return forecast(self._model_, future, history).outputs
 
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the router, which passes metadata of `fit` on to another library's estimator."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if not _has_own_network(self):
+            router.add(
+                estimator=self.estimator,
+                method_mapping=MethodMapping().add(caller="fit", callee="fit"),
+            )
+        return router
+
     @property
     def warm_up_(self) -> int:
         """The rows at the start of a run that its state is estimated from."""
@@ -374,7 +401,23 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         """How far ahead `predict` looks."""
         return 1 if isinstance(self.horizon, str) else self.horizon
 
-    def _identify(self, task: Task, weighted: bool, progress: Progress) -> tuple[Any, Model]:
+    def _route(self, sample_weight: Any, params: dict[str, Any]) -> dict[str, Any]:
+        """Return the keyword arguments for the fit of another library's estimator."""
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **params, **weights)
+            return {} if _has_own_network(self) else dict(routed.estimator.fit)
+        if params:
+            raise TypeError(
+                f"fit got {list(params)}, which only metadata routing can pass on. Turn that on "
+                "with sklearn.set_config(enable_metadata_routing=True)."
+            )
+        last, prefix = self.estimator, ""
+        while isinstance(last, Pipeline):
+            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+        return {prefix + name: own for name, own in weights.items()}
+
+    def _identify(self, task: Task, report: Report, options: Options) -> tuple[Any, Model]:
         """Return the fitted estimator, and the model that it gives."""
         estimator = SVRNeuroFuzzyRegressor() if self.estimator is None else clone(self.estimator)
         *before, last = steps_of(estimator)
@@ -387,7 +430,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
                 last.set_params(random_state=self.random_state)
             if are_linear(before):
                 scaling = partial(learn_scaling, before) if before else None
-                return estimator, last._identify(task, goal, scaling, progress)
+                return estimator, last._identify(task, goal, scaling, report.progress)
             if self._steps != 1:
                 raise ValueError(
                     f"Training for horizon={self.horizon} cannot see through {before}: only "
@@ -406,7 +449,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
             )
         if self._steps != 1:
             task.schema.check_feedback()
-        return _fit_foreign(estimator, task, weighted)
+        return fit_foreign(estimator, task, report, options)
 
     def _change_networks(self, changes: list[Change]) -> None:
         """Change each member's network, and the estimator's as the first's."""
@@ -442,21 +485,3 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Trainable, Lagged):
         tags.target_tags.required = False
         tags.regressor_tags.poor_score = True  # the checks' data have no dynamics
         return tags
-
-
-def _fit_foreign(estimator: Any, task: Task, weighted: bool) -> tuple[Any, Model]:
-    """Fit any regressor or pipeline one step ahead, on the complete rows."""
-    task = task.with_lags(select_lags(task.schema, task.record, task.request, seasons=True).lags)
-    samples = task.samples()
-    X, Y, weight = samples.X, samples.Y, task.weight[samples.rows]
-    last, prefix = estimator, ""
-    while isinstance(last, Pipeline):
-        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
-    if not task.schema.flat and not get_tags(last).target_tags.multi_output:
-        estimator = MultiOutputRegressor(estimator)
-    options = {f"{prefix}sample_weight": weight} if weighted else {}
-    estimator.fit(X, Y[:, 0] if task.schema.flat else Y, **options)
-    known, n = moments(X, weight), X.shape[1]
-    return estimator, task.model(
-        Foreign(estimator, np.ones(n), np.zeros(n), known.deviation), None, known
-    )

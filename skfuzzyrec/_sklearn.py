@@ -5,16 +5,22 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
 from ._records.tables import Table
+
+try:
+    from sklearn.callback import CallbackSupportMixin, with_callbacks
+
+    _ = CallbackSupportMixin._init_callback_context
+except Exception:  # it is experimental, and new in scikit-learn 1.9
+    CallbackSupportMixin, with_callbacks = type("NoCallbacks", (), {}), lambda method: method
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -85,31 +91,63 @@ def fitting(fit: Method) -> Method:
 
 
 class Trainable(CallbackSupportMixin, BaseEstimator):
-    """An estimator whose fit reports to callbacks."""
+    """An estimator whose fit reports to any callbacks."""
 
     @contextmanager
-    def _training(self) -> Iterator[Callable[..., Any]]:
-        """Yield a function that reports a loop's progress, with BLAS on one thread."""
-        root = self._init_callback_context(max_subtasks=None)
-        root.call_on_fit_task_begin(estimator=self)
+    def _reporting(self, X: Any = None, y: Any = None, snapshot: Any = None) -> Iterator["Report"]:
+        """Yield the report of a fit, which must be complete when the block ends."""
+        root = None
+        if hasattr(self, "_skl_callbacks") or hasattr(self, "_parent_callback_ctx"):
+            root = self._init_callback_context(max_subtasks=None)
+            root.call_on_fit_task_begin(estimator=self, X=X, y=y)
+        report = Report(self, root, {"X": X, "y": y}, snapshot)
+        yield report
+        if root is not None:
+            root.call_on_fit_task_end(estimator=self, reconstruction_attributes={}, **report.data)
 
-        def progress(items: Iterable[Item], name: str, most: int) -> Iterator[Item]:
-            stage = root.subcontext(name, max_subtasks=most).call_on_fit_task_begin(estimator=self)
-            try:
-                for item in items:
-                    task = stage.subcontext().call_on_fit_task_begin(estimator=self)
-                    try:
-                        yield item
-                    finally:
-                        stop = task.call_on_fit_task_end(estimator=self)
-                    if stop:
-                        break
-            finally:
-                stage.call_on_fit_task_end(estimator=self)
 
-        with serial_blas():
-            yield progress
-        root.call_on_fit_task_end(estimator=self, reconstruction_attributes={})
+class Report(NamedTuple):
+    """A fit's account to its callbacks."""
+
+    estimator: Any
+    root: Any  # None if nothing listens
+    data: dict[str, Any]
+    # Gives the fitted attributes that go with a loop's item, or None if it cannot predict yet.
+    snapshot: Callable[[Any], dict[str, Any] | None] | None
+
+    def progress(self, items: Iterable[Item], name: str, most: int) -> Iterator[Item]:
+        """Report each item of a loop, and end it if a callback asks for that."""
+        if self.root is None:
+            yield from items
+            return
+        own = {"estimator": self.estimator}
+        stage = self.root.subcontext(name, max_subtasks=most).call_on_fit_task_begin(**own)
+        try:
+            for item in items:
+                task = stage.subcontext().call_on_fit_task_begin(**own)
+                try:
+                    yield item
+                finally:
+                    fitted = self.snapshot and functools.partial(self.snapshot, item)
+                    stop = task.call_on_fit_task_end(
+                        reconstruction_attributes=fitted, **own, **self.data
+                    )
+                if stop:
+                    break
+        finally:
+            stage.call_on_fit_task_end(**own)
+
+    @contextmanager
+    def passed_to(self, inner: Any) -> Iterator[None]:
+        """Let callbacks such as a progress bar follow another library's estimator too."""
+        if self.root is None or not hasattr(inner, "set_callbacks"):
+            yield
+            return
+        task = self.root.subcontext("estimator")
+        with task.propagate_callback_context(inner):
+            task.call_on_fit_task_begin(estimator=self.estimator)
+            yield
+            task.call_on_fit_task_end(estimator=self.estimator)
 
 
 class _SerialBlas:

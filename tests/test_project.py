@@ -14,7 +14,7 @@ LAYERS = [
     {"_records", "datasets"},
     {"_model", "kernels"},
     {"_estimation"},
-    {"_sklearn", "_base", "_neurofuzzy", "_mlp", "_embedding", "_scalers"},
+    {"_sklearn", "_base", "_neurofuzzy", "_mlp", "_embedding", "_scalers", "_foreign"},
     {"_narx"},
     {"_storage", "_view"},
 ]

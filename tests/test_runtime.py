@@ -4,21 +4,29 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from plants import narx, tank
-from sklearn.callback import ProgressBar
-from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn import clone, config_context
+from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import skfuzzyrec
-from skfuzzyrec import NARXEmbedding
+from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXEmbedding
 
 X = tank(200)
+needs_callbacks = pytest.mark.skipif(
+    not find_spec("sklearn.callback"), reason="new in scikit-learn 1.9"
+)
 
 
 class Log:
@@ -43,6 +51,7 @@ class Log:
         self.events.append("teardown")
 
 
+@needs_callbacks
 @threadpool_limits.wrap(limits=2, user_api="blas")
 def test_callbacks_follow_a_fit_and_can_cut_it_short(regressor):
     features, before = NARXEmbedding().fit_transform(X, X.level), threadpool_info()
@@ -60,10 +69,73 @@ def test_callbacks_follow_a_fit_and_can_cut_it_short(regressor):
     assert threadpool_info() == before
 
 
-def test_the_progress_bar_shows_under_a_search(regressor, capsys):
+@needs_callbacks
+@pytest.mark.filterwarnings("error")
+def test_the_progress_bar_shows_under_a_search_and_in_a_pipeline(regressor, capsys):
+    from sklearn.callback import ProgressBar
+
     search = GridSearchCV(narx(regressor), {"delay": [1, 2]}, cv=2)
-    search.set_callbacks(ProgressBar()).fit(X, X.level)
-    assert "100%" in capsys.readouterr().out
+    for model in search, make_pipeline(NARXEmbedding(), regressor), narx(Ridge()):
+        model.set_callbacks(ProgressBar()).fit(X, X.level)
+        assert "100%" in capsys.readouterr().out
+
+
+def logged(monitor):
+    return [row["r2"] for row in monitor.get_logs().data if "r2" in row]
+
+
+@needs_callbacks
+def test_a_scoring_monitor_logs_the_steps_and_the_result(regressor):
+    from sklearn.callback import ScoringMonitor
+
+    features, monitor = NARXEmbedding().fit_transform(X, X.level)[2:], ScoringMonitor(scoring="r2")
+    regressor.set_callbacks(monitor).fit(features, X.level[2:])
+    assert len(logged(monitor)) > 2 and min(logged(monitor)) > 0.9
+    assert regressor.score(features, X.level[2:]) in logged(monitor)
+
+    inner, outer = ScoringMonitor(scoring="r2"), ScoringMonitor(scoring="r2")
+    plant = narx(regressor.set_callbacks(inner)).set_callbacks(outer).fit(X, X.level)
+    assert logged(outer) == [r2_score(X.level, plant.predict(X))] and logged(inner)[0] > 0.99
+
+
+def test_it_imports_and_fits_if_the_callback_api_changes():
+    script = (
+        "import sys, types, sklearn.pipeline, sklearn.multioutput, sklearn.svm, sklearn.tree;"
+        "import sklearn.preprocessing, sklearn.metrics;"
+        "sys.modules['sklearn.callback'] = types.ModuleType('changed'); import skfuzzyrec;"
+        "print(skfuzzyrec.LagEmbedding(1).fit_transform([[1], [2]])[1])"
+    )
+    assert printed(script, Path(skfuzzyrec.__file__).parent) == "[1.]"
+
+
+@config_context(enable_metadata_routing=True)
+def test_metadata_reaches_an_inner_pipeline_for_the_rows_that_it_learns_from():
+    weight = np.r_[np.zeros(50), np.linspace(0.1, 3, 150)]
+    steps = (own.set_fit_request(sample_weight=True) for own in (StandardScaler(), Ridge(10)))
+    plant = narx(make_pipeline(*steps))
+    rows = NARXEmbedding().fit_transform(X, X.level)[52:]
+    expected = clone(plant.estimator).fit(rows, X.level[52:], sample_weight=weight[52:])
+    assert_allclose(
+        plant.fit(X, X.level, sample_weight=weight).estimator_[-1].coef_, expected[-1].coef_
+    )
+    plant.set_score_request(sample_weight=False)
+    assert (
+        cross_val_score(plant, X, X.level, cv=2, params={"sample_weight": weight + 1}).min() > 0.5
+    )
+    assert narx().fit(X, X.level, sample_weight=weight).n_incomplete_ == 52
+
+
+def test_metadata_is_refused_without_routing():
+    with pytest.raises(TypeError, match="only metadata routing"):
+        narx(Ridge()).fit(X, X.level, groups=np.ones(200))
+
+
+@pytest.mark.parametrize("n_candidates", [2, 8])
+def test_the_loss_curve_of_a_free_run_fit_ends_at_its_error(n_candidates):
+    plant = narx(AdaptiveSlopeMLPRegressor(random_state=0), horizon=None, n_candidates=n_candidates)
+    mlp = plant.fit(X, X.level).estimator_
+    assert mlp.n_iter_ == len(mlp.loss_curve_) > 5
+    assert 0.5 < mlp.loss_curve_[-1] / (0.5 * np.mean((plant.simulate(X) - X.level) ** 2)) < 2
 
 
 def scores(regressor, n_jobs):
