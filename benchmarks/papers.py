@@ -14,10 +14,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from records import publish, rmse
-from sklearn import datasets
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.model_selection import KFold, cross_val_score
-from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
@@ -185,43 +182,9 @@ def hanna(folder: Path | None) -> None:
     figure.savefig(IMAGES / "hanna.png", dpi=75)
 
 
-def tabular() -> None:
-    """Five-fold RMSE with defaults, over that of the better standardised peer."""
-    problems = {
-        "Friedman 1": datasets.make_friedman1(1000, noise=1, random_state=0),
-        "Friedman 2": datasets.make_friedman2(1000, noise=125, random_state=0),
-        "Friedman 3": datasets.make_friedman3(1000, noise=0.1, random_state=0),
-        "diabetes": datasets.load_diabetes(return_X_y=True),
-        "linear, 30 features": datasets.make_regression(1000, 30, noise=20, random_state=0),
-    }
-    models = (
-        standardized(SVR()),
-        standardized(MLPRegressor(random_state=0)),
-        SVRNeuroFuzzyRegressor(),
-        AdaptiveSlopeMLPRegressor(random_state=0),
-    )
-    rows, folds = [], KFold(5, shuffle=True, random_state=0)
-    for name, (X, y) in problems.items():
-        svr, mlp, *ours = (
-            -cross_val_score(m, X, y, cv=folds, scoring="neg_root_mean_squared_error").mean()
-            for m in models
-        )
-        rows.append(
-            {
-                "Problem": name,
-                "SVR": svr,
-                "MLPRegressor": mlp,
-                "neuro-fuzzy ratio": ours[0] / min(svr, mlp),
-                "MLP ratio": ours[1] / min(svr, mlp),
-            }
-        )
-    publish("tabular", rows)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     IMAGES.mkdir(exist_ok=True)
     chan_table()
     chan_figure()
     hanna(Path(sys.argv[1]) if sys.argv[1:] else None)
-    tabular()
