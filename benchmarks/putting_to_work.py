@@ -39,7 +39,7 @@ def _ratio(plant: str, model: str, seed: int) -> float:
 
 
 def physics() -> Table:
-    """Measure the free-run error with true knowledge over that without, on 8 records of 150 rows."""
+    """Measure the error with true knowledge over that without, on 8 records of 150 rows."""
     rows = []
     for plant, known in KNOWN.items():
         rows.append({"Setting": f"`{next(iter(known))}`"})

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from peers_lagged import standardized
+from papers import standardized
 from records import cell, publish, rmse
 from sklearn import datasets
 from sklearn.base import clone

@@ -253,7 +253,8 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         """Follow a plant that drifts, or do `fit` if there is no model yet.
 
         Every 50 rows, each signal's gain and offset and then the output weights are refitted to
-        the last few hundred, without their faults. A refit is kept only if it predicts clearly better. The structure stays as it is.
+        the last few hundred, without their faults. A refit is kept only if it predicts clearly
+        better. The structure stays as it is.
 
         Parameters
         ----------

@@ -28,7 +28,7 @@ __all__ = ["CorrelationTest", "ValidationReport", "validate"]
 _FAULTS = {
     "whiteness": "{output}: the residuals are not white. Try more output lags or a noise model.",
     "input": "{output}: the residuals still depend on {inputs}. Try more lags or another delay.",
-    "nonlinearity": "{output}: the residuals show a nonlinear effect of {inputs} that the model misses.",
+    "nonlinearity": "{output}: the residuals show a missed nonlinear effect of {inputs}.",
 }
 _FEEDBACK = (
     "Feedback was found: the outputs move {}. A disturbance then shows in a free run\n"
@@ -80,7 +80,7 @@ class ValidationReport:
 
     @property
     def threshold(self) -> float:
-        """The p-value below which a test fails, so that a sound model passes all 95% of the time."""
+        """The p-value below which a test fails, so that 95% of sound models pass all."""
         return _LEVEL / max(len(self.tests), 1)
 
     @property

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from plants import delayed, lagging, mixer, narx, rmse, tank
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler
 
 from skfuzzyrec import NARXEmbedding, NARXRegressor, load, save
 from skfuzzyrec.control import jacobian, linearize, steady_state
@@ -85,11 +85,14 @@ def test_an_operating_point_is_read_by_label():
     )
 
 
-def test_a_clipping_scaler_clips(regressor):
+@pytest.mark.parametrize(
+    "scaler", [s for s in (MaxAbsScaler, MinMaxScaler) if hasattr(s(), "clip")]
+)
+def test_a_clipping_scaler_clips(regressor, scaler):
     X = tank(200)
     for model in (
-        narx(make_pipeline(MaxAbsScaler(clip=True), regressor)),
-        make_pipeline(NARXEmbedding(), MaxAbsScaler(clip=True), regressor),
+        narx(make_pipeline(scaler(clip=True), regressor)),
+        make_pipeline(NARXEmbedding(), scaler(clip=True), regressor),
     ):
         model.fit(X, X.level)
         assert_allclose(*(Stream(model, X + shift).prediction for shift in (10, 20)))

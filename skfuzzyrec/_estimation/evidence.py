@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 
 from .._jit import Floats
 from .objective import Objective, Point
@@ -41,7 +40,7 @@ def weigh(objective: Objective, alpha: float | None = None) -> Evidence:
     if free.any():
         eliminated = solve(hessian[free][:, free], objective.penalty[free] + 1e-9, coupling)
     reduction = coupling.T @ eliminated
-    values, vectors = eigh(hessian[shrunk][:, shrunk] - reduction[:-1, :-1], driver="evd")
+    values, vectors = np.linalg.eigh(hessian[shrunk][:, shrunk] - reduction[:-1, :-1])
     values, loads = np.maximum(values, 0), (right[shrunk] - reduction[:-1, -1]) @ vectors
 
     strengths = _STRENGTHS if alpha is None else np.array([[max(alpha, 1e-7)]])

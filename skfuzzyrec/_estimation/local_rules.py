@@ -34,11 +34,13 @@ _SPACING, _LEAST_SHARPNESS = 1.5, 0.3  # in deviations, for a lone premise; and 
 _RELEVANT = 0.15  # of the most that the slopes vary along a premise; with less it is left out
 _READ = 0.01  # the share of the data from which a rule has to be believable
 _MOSTLY = 0.8  # of the data: where a network is stable or has one sign on so much, so is the plant
+_SLOWEST = 0.998  # a pole beyond this may be an integrator's, which has no gain to get right
 _HALVINGS = 4  # of a fluke's distance from the mean slopes
 _SLIGHT = 0.1  # of the largest effect on an output: the sign of a smaller one says nothing
 # Added mean square errors, over the network's own: the first is not worth more rules, the second
 # is worth more training, and the third is too much to pay for believable rules.
-_AFFORDABLE, _DEAR, _TOO_DEAR = 0.03, 0.1, 0.3
+_AFFORDABLE, _DEAR, _TOO_DEAR = 0.03, 0.08, 0.2
+_HOPELESS, _MOST_POLISHED = 2.0, 300  # such an error, or so many weights, make that too slow
 
 Trial = tuple[Rules, Ints]  # with which of the original rules each began as
 
@@ -62,7 +64,7 @@ class Imitation(NamedTuple):
     def is_believable(self, rules: Rules) -> bool:
         """Tell whether the rules of a stable network are stable, and have its gains' signs."""
         shares, local = rules.mean_shares(self.samples.X), self._local_slopes(rules)
-        if shares @ self.loop.is_stable(local) < _MOSTLY * shares.sum():
+        if shares @ self.loop.is_stable(local, _SLOWEST) < _MOSTLY * shares.sum():
             return True
         read = shares > _READ
         return bool(self._agrees(rules.conclusions()[1][:-1], self._targets(rules))[read].all())
@@ -118,7 +120,8 @@ class Imitation(NamedTuple):
                 break
         least, (best, kept) = min(reversed(judged), key=lambda pair: pair[0])
         rules = best
-        for tie in _TIES[1:] if least > _DEAR else ():
+        is_promising = _DEAR < least < _HOPELESS and len(rules.theta) <= _MOST_POLISHED
+        for tie in _TIES[1:] if is_promising else ():
             n_free = len(rules.theta) if moving else rules.n_proportional
             polished = likeness.polished(rules, self._prior(rules, tie), n_free)
             if (cost := self._cost(polished, likeness)) < least:

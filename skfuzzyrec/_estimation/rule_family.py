@@ -94,7 +94,7 @@ class RuleFamily:
         self, samples: Samples, linear: Linear, rng: np.random.RandomState
     ) -> tuple[Schedule, Describe]:
         """Return many untrained rules, on rows from all over the table."""
-        rows = rng.permutation(len(samples.X))[: count_rules(*samples.X.shape, samples.Y.shape[1])]
+        rows = rng.permutation(len(samples.X))[: count_rules(samples.X, samples.Y)]
         schedule = large_rules(linear, samples.X, rows)
 
         def describe(losses: list[float]) -> dict[str, Any]:

@@ -66,9 +66,9 @@ class Loop(NamedTuple):
         A[..., self.bounds[:-1][fed], :] = (slopes @ self.feed)[..., fed, :]
         return np.linalg.eigvals(A)
 
-    def is_stable(self, slopes: Floats) -> np.ndarray:
-        """Tell whether all poles lie inside the unit circle."""
-        return np.abs(self.poles(slopes)).max(axis=-1, initial=0) < 1
+    def is_stable(self, slopes: Floats, radius: float = 1.0) -> np.ndarray:
+        """Tell whether all poles lie inside a circle."""
+        return np.abs(self.poles(slopes)).max(axis=-1, initial=0) < radius
 
     def settled(self, slopes: Floats, push: Floats) -> Floats:
         """Return how far the channels settle after a lasting push; of shape (..., channels, n)."""

@@ -56,7 +56,7 @@ class Adoption(NamedTuple):
             winner = winner.moved_to(training_criterion(winner, validation, validation.last_rows))
         alone = Median([winner], validation, np.random.RandomState(0))
         variance = validation.data.Y.var(axis=0)
-        variance *= np.exp(winner.held_out - log_error(variance))
+        variance *= np.exp(min(winner.held_out, winner.seen) - log_error(variance))
         objective = replace(alone.objective(winner), floor=_NEAR_ENOUGH * variance)
         loop = Loop.of(winner.predictor.wiring, lags, self.schema.inputs)
         return Likeness(loop, alone.features(winner), objective, variance)

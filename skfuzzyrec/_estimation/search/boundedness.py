@@ -80,9 +80,10 @@ class BoundednessCheck:
         A slow one is not seen in the short runs of the stress, and a fitted initial state can
         balance on it for the length of the record.
         """
-        record, predictor = self._stress.record, candidate.predictor
+        record = self._stress.record
         if not candidate.initial or not len(X := candidate.features(record)):
             return False
+        predictor = candidate.predictor
         slopes = predictor.gradients(X[:: 1 + len(X) // _POINTS])
         radius = np.abs(Loop.undriven(predictor.wiring, X.shape[1]).poles(slopes)).max(axis=1)
         return bool(np.mean(radius > 1 + 1 / (record.stops - record.starts).max()) >= _NEARLY_ALL)

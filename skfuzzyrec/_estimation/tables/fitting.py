@@ -24,7 +24,7 @@ _MOSTLY = 0.8  # where this share of the features matter, all are kept
 
 
 def fit_table(family: TableFamily, samples: Samples, progress: Progress) -> Fit:
-    """Fit by the paper's procedure, which for a default network on a plain table is only a start."""
+    """Fit by the paper's procedure, which on a plain table is only the default's start."""
     if family.is_shaped or shows_order(samples.X, samples.Y):
         fit = family.fit_one_step(samples, progress, chained=False)
     else:

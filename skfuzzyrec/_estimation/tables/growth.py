@@ -71,7 +71,7 @@ def _has_pattern(X: Floats, errors: Floats) -> bool:
     rows = covering_rows(X, _NEIGHBOURS)
     rows = rows[np.unique(_kinds(X[rows]))]
     Z, errors = standardized(X[rows]).astype(np.float32), standardized(errors[rows])
-    queries, halves = covering_rows(Z, _QUERIES), (Z**2).sum(axis=1) / 2
+    queries, halves = covering_rows(X[rows], _QUERIES), (Z**2).sum(axis=1) / 2
     nearest = []
     for some in np.array_split(queries, 1 + len(queries) * len(Z) // _CACHED):
         closeness = Z[some] @ Z.T - halves

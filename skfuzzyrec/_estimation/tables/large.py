@@ -30,7 +30,7 @@ def along_features(linear: Linear) -> Linear:
 
 
 def given_perceptron(net: Perceptron, n_rows: int) -> Schedule:
-    """Return the schedule of a user's sizes. No held-out rows vouch for them, so they decay more."""
+    """Return the schedule of a user's sizes, which decay more since nothing checks them."""
     schedule = _schedule(net._replace(theta=net.theta.copy()))
     schedule.decays[:] = _GIVEN_DECAY / n_rows
     net.blocks(schedule.decays).linear[:] = 0
@@ -61,10 +61,10 @@ def large_perceptron(linear: Linear, X: Floats, rng: np.random.RandomState) -> S
     return schedule
 
 
-def count_rules(n_rows: int, n_features: int, n_outputs: int) -> int:
+def count_rules(X: Floats, Y: Floats) -> int:
     """Return how many rules a table gets."""
-    per_rule = n_outputs * (n_features + 1) + n_features
-    return int(min(_RULES_PER_ROOT * np.sqrt(n_rows), _MOST_RULES, _MOST_WEIGHTS // per_rule))
+    per_rule = Y.shape[1] * (X.shape[1] + 1) + X.shape[1]
+    return int(min(_RULES_PER_ROOT * np.sqrt(len(X)), _MOST_RULES, _MOST_WEIGHTS // per_rule))
 
 
 def large_rules(linear: Linear, X: Floats, rows: Ints) -> Schedule:

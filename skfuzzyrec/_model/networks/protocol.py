@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numba.extending import overload
 
-from ..._jit import INLINED, Floats, compiled, inlined
+from ..._jit import INLINED, Floats, Ints, compiled, inlined
 from ..._records.fill import writable_rows
 from .frame import INPUT, OUTPUT, SEED, Frame, input_slope, put_scaled, to_coordinates
 
@@ -70,6 +70,9 @@ class Network(Map, Protocol):
 
     def blocks(self, vector: Floats | None = None) -> Blocks:
         """Return views of theta's parts, or of a vector laid out like it."""
+
+    def among(self, places: Ints, n_features: int) -> Self:
+        """Return the network of more features, which ignores all but those at these places."""
 
     def scratch(self) -> Floats:
         """Return the space that its kernels work in."""
