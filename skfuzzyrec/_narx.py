@@ -217,10 +217,11 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         -------
         self
         """
-        routed = self._route(sample_weight, params)
         structure = {name: getattr(self, name) for name in STRUCTURE}
         table, record, Y, request, runs = self._learn(X, y, **structure, copies=False)
-        weight = record.arranged(read_weights(sample_weight, table))
+        weight = read_weights(sample_weight, table)
+        routed = self._route(None if sample_weight is None else weight, params)
+        weight = record.arranged(weight)
         known = self.monotonic_cst, self.bounds, self.integrating
         physics = Physics.of(self._schema_, record, *known)
         task = Task.of(self._schema_, request, record, Y, weight, self.clean, physics)
