@@ -99,6 +99,13 @@ def test_version_2_files_give_what_they_gave(name):
     assert_allclose(plant.forecast(X[["u"]]), record[f"{name} forecast"], atol=1e-8)
 
 
+@pytest.mark.parametrize("name", ["physics", "table"])
+def test_the_optional_fields_of_version_2_give_what_they_gave(name):
+    table = pd.read_csv(FIXTURES / "version2_optional.csv")
+    model = load(FIXTURES / f"version2_{name}.skfr")
+    assert_allclose(model.predict(table[list(model.feature_names_in_)]), table[name], atol=1e-8)
+
+
 def test_an_online_filter_goes_on_after_loading(path):
     model = AdaptiveSlopeMLPRegressor(algorithm="fadbd").partial_fit(X[["pump"]], X.level)
     save(model, path)
