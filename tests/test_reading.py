@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from plants import delayed, heater, lagging, narx, silo, two_tanks
+from scipy.signal import lfilter
 from sklearn.pipeline import make_pipeline
 
 from skfuzzyrec import NARXEmbedding, NARXRegressor, SVRNeuroFuzzyRegressor
@@ -103,3 +104,11 @@ def test_six_inputs_stay_legible_and_the_fault_is_named():
     assert any(ax.get_title().startswith("e with d ") for ax in residuals.ax_)
     assert memberships.figure_.axes[-1].get_legend().get_texts()[0].get_text().startswith("rule 1")
     plt.close("all")
+
+
+def test_a_gentle_plant_gets_few_rules_with_few_conditions():
+    u, e = np.random.default_rng(0).normal(size=(2, 1500))
+    record = pd.DataFrame({"u": u, "y": lagging(delayed(np.tanh(u / 2), 1), 2)})
+    record["y"] += lfilter([0.03], [1, -np.exp(-0.5)], e)
+    rules = extract_rules(narx().fit(record, record.y))
+    assert len(rules.centers) <= 8 and "u[k-1]" in rules.premises and len(rules.premises) < 4

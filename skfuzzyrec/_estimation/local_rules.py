@@ -40,6 +40,7 @@ _SLIGHT = 0.1  # of the largest effect on an output: the sign of a smaller one s
 # Added mean square errors, over the network's own: the first is not worth more rules, the second
 # is worth more training, and the third is too much to pay for believable rules.
 _AFFORDABLE, _DEAR, _TOO_DEAR = 0.03, 0.08, 0.2
+_FREE = 0.01  # about what the weights that are saved would cost on new rows
 _HOPELESS, _MOST_POLISHED = 2.0, 300  # such an error, or so many weights, make that too slow
 
 Trial = tuple[Rules, Ints]  # with which of the original rules each began as
@@ -61,12 +62,16 @@ class Imitation(NamedTuple):
         samples = Samples.of(X, net.values(X), np.ones(len(X)))
         return cls(net, loop, n_outputs, samples, net.gradients(samples.X))
 
+    def is_stable(self, rules: Rules) -> bool:
+        """Tell whether the network is stable on most of the data, as the rules divide that."""
+        shares, local = rules.mean_shares(self.samples.X), self._local_slopes(rules)
+        return bool(shares @ self.loop.is_stable(local, _SLOWEST) >= _MOSTLY * shares.sum())
+
     def is_believable(self, rules: Rules) -> bool:
         """Tell whether the rules of a stable network are stable, and have its gains' signs."""
-        shares, local = rules.mean_shares(self.samples.X), self._local_slopes(rules)
-        if shares @ self.loop.is_stable(local, _SLOWEST) < _MOSTLY * shares.sum():
+        if not self.is_stable(rules):
             return True
-        read = shares > _READ
+        read = rules.mean_shares(self.samples.X) > _READ
         return bool(self._agrees(rules.conclusions()[1][:-1], self._targets(rules))[read].all())
 
     def start(self, vectors: Floats, n_rules: int) -> tuple[Rules, Ints]:
@@ -110,6 +115,10 @@ class Imitation(NamedTuple):
             if self.is_believable(rules := point.net):
                 break
         return rules
+
+    def as_good(self, trials: Iterator[Trial], likeness: Likeness) -> Trial | None:
+        """Return the first believable trial that adds next to no error."""
+        return next((own for own in trials if self._cost(own[0], likeness) < _FREE), None)
 
     def fewest(self, trials: Iterator[Trial], likeness: Likeness, moving: bool) -> Trial | None:
         """Return the first believable trial that is near the network, or the nearest, or none."""

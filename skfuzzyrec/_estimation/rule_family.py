@@ -107,7 +107,7 @@ class RuleFamily:
 
     def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
         """Return believable rules that do what these do."""
-        net, kept = self._believable(trained.net, samples, likeness())
+        net, kept = self._believable(trained.net, samples, likeness(), is_searched=True)
         return trained._replace(net=net, note=trained.note[kept])
 
     def changed(self, **settings: Any) -> "RuleFamily":
@@ -196,25 +196,33 @@ class RuleFamily:
             "_links_": links,
         }
 
-    def _believable(self, net: Rules, samples: Samples, likeness: Likeness) -> Trial:
-        """Return rules whose conclusions suit a stable plant, and fewer if that costs nothing."""
-        unchanged = net, np.arange(net.n_rules)
+    def _believable(
+        self, net: Rules, samples: Samples, likeness: Likeness, is_searched: bool = False
+    ) -> Trial:
+        """Return rules whose conclusions suit a stable plant, and fewer if that costs nothing.
+
+        A search has already chosen their number on held-out rows.
+        """
+        unchanged, moving = (net, np.arange(net.n_rules)), self.knot_spacing is None
         if not (self.sloped and net.n_rules and likeness.loop.drive.size) or self.alpha is not None:
             return unchanged
         imitation = Imitation.of(net, likeness.loop, samples.Y.shape[1], likeness.X)
-        if imitation.is_believable(net):
-            return unchanged
 
-        moving = self.knot_spacing is None
-
-        def trials() -> Iterator[Trial]:
+        def fewer() -> Iterator[Trial]:
             for n_rules in _FEW_RULES if moving and not self.is_sized else ():
                 if 2 * n_rules <= net.n_rules:
                     start, kept = imitation.start(net.centers(), n_rules)
                     yield imitation.tied(start, moving=True), kept
+
+        def trials() -> Iterator[Trial]:
+            yield from fewer()
             yield imitation.tied(net, moving), unchanged[1]
 
-        return imitation.fewest(trials(), likeness, moving) or unchanged
+        if not imitation.is_believable(net):
+            return imitation.fewest(trials(), likeness, moving) or unchanged
+        if is_searched or not imitation.is_stable(net):
+            return unchanged
+        return imitation.as_good(fewer(), likeness) or unchanged
 
     def _converge(self, objective: Objective, progress: Progress) -> tuple[Point, int]:
         """Take Newton steps until the cost settles: the paper's steps 4 to 7."""
