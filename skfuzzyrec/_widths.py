@@ -13,7 +13,7 @@ _CHANCE = 3.0  # times what chance would explain is discounted from the operatin
 # by a ninth as much at 90%. Errors further ahead come later and in longer bursts.
 _STEP = 0.2
 _MEMORY = 0.03  # a new error's weight in their recent size
-_LEAST = np.log(1e-3)  # of a width, against the calibration's: exact predictions must not close it
+_LEAST = 0.03  # of each of those two factors: a stretch of exact predictions must not close a width
 
 
 class Cases(NamedTuple):
@@ -93,5 +93,6 @@ def _track(scores: Floats, delay: int, misses: float, usual: float, factors: Flo
         score, issued = scores[k - delay], factors[k - delay]
         if not np.isnan(score):
             size += _MEMORY * (min(score, 3 * factors[k - 1]) / usual - size)
-            integral = max(integral + step * ((score > issued) - misses), _LEAST)
+            size = max(size, _LEAST)
+            integral = max(integral + step * ((score > issued) - misses), np.log(_LEAST))
         factors[k] = size * np.exp(integral)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from plants import mixer, narx, rmse, tank, two_tanks
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -179,3 +179,11 @@ def test_a_target_that_is_no_column_is_followed_too():
     X = tank(600)
     plant = narx(output="level").fit(X, X.level**2)
     assert plant.partial_fit(X, 2 * X.level**2).score(X, 2 * X.level**2) > 0.95
+
+
+def test_intervals_open_again_after_a_stretch_of_exact_predictions():
+    walk = np.random.default_rng(0).normal(size=(3, 1000)).cumsum(axis=1)
+    plant = narx(LinearRegression(fit_intercept=False), output_lags=1).fit(walk[0, :, None])
+    y = np.r_[np.zeros(5000), walk[2, :200]]
+    lower, _, upper = PredictionIntervals(plant, walk[1, :, None]).predict(y[:, None])
+    assert np.mean(((lower <= y) & (y <= upper))[5000:]) > 0.75
