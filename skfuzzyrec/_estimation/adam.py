@@ -14,7 +14,7 @@ _BATCH = 32  # rows: fewer spend most of the time on the update
 _NEW_MEAN, _NEW_SQUARE = 0.1, 0.01  # a batch's weight in the gradient's two moments
 _WARM_UP, _WARM_UP_SHARE = 50, 0.05  # steps, and of all steps, until those moments are known
 # The rows that a fit gets to see: a short table many times over, and a long one a few times.
-_VISITS, _MOST_EPOCHS, _FEWEST_EPOCHS, _MOST_VISITS = 450_000, 180, 30, 3 * 10**6
+_VISITS, MOST_EPOCHS, _FEWEST_EPOCHS, _MOST_VISITS = 450_000, 180, 30, 3 * 10**6
 
 
 class Schedule(NamedTuple):
@@ -27,7 +27,7 @@ class Schedule(NamedTuple):
 
 def count_epochs(n_rows: int) -> int:
     """Return how many passes a table gets."""
-    epochs = np.clip(_VISITS // n_rows, _FEWEST_EPOCHS, _MOST_EPOCHS)
+    epochs = np.clip(_VISITS // n_rows, _FEWEST_EPOCHS, MOST_EPOCHS)
     return int(max(min(epochs, _MOST_VISITS // n_rows), 2))
 
 
@@ -43,15 +43,11 @@ def descend(
     rates = np.minimum((steps + 1) / (_WARM_UP + _WARM_UP_SHARE * n_steps), 1) * (
         1 - steps / n_steps
     )
-    moments, work, errors = (
-        np.zeros((4, len(net.theta))),
-        net.scratch(),
-        np.zeros(samples.Y.shape[1]),
-    )
-    stride, data = (
-        _BATCH * (1 + steps_per_call(net) // _BATCH),
-        (samples.X, samples.Y, samples.weight),
-    )
+    moments = np.zeros((4, len(net.theta)))
+    work = net.scratch()
+    errors = np.zeros(samples.Y.shape[1])
+    stride = _BATCH * (1 + steps_per_call(net) // _BATCH)
+    data = (samples.X, samples.Y, samples.weight)
     for rows in epochs:
         order, squares = rng.permutation(rows), 0.0
         for some in np.split(order, np.arange(stride, len(order), stride)):

@@ -13,7 +13,7 @@ from .._model.networks.rules import Rules
 from .._model.noise import silence
 from .._records.fill import moments
 from .._records.lags import Feedback
-from .adam import Schedule, count_epochs, descend
+from .adam import MOST_EPOCHS, Schedule, count_epochs, descend
 from .family import Describe, Fit
 from .likeness import Likeness
 from .linear import Linear, fit_linear, unit_frame
@@ -76,7 +76,8 @@ class PerceptronFamily:
     def is_shaped(self) -> bool:
         """Whether any setting says what the network is, or how it is trained."""
         given = self.is_sized, self.stateless, self.newton is not None, self.alpha is not None
-        return any(given) or self.amplitude != 1 or self.held_out > 0
+        is_usual = (self.amplitude, self.algorithm, self.held_out) == (1, "bpas", 0)
+        return any(given) or not is_usual or self.passes.most < MOST_EPOCHS
 
     def shuffler(self) -> np.random.RandomState:
         """Return the user's random state."""
