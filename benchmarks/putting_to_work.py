@@ -51,10 +51,8 @@ def physics() -> Table:
 
 def _adapted(plant: NARXRegressor, gain: float, spoilt: bool, seed: int) -> float:
     drift = np.interp(np.arange(1500), [0, 1000], [1, gain])
-    record, test = (
-        PLANTS["two_tanks"](1500, seed, gain=drift)[0],
-        PLANTS["two_tanks"](1000, 9, gain=gain)[0],
-    )
+    record = PLANTS["two_tanks"](1500, seed, gain=drift)[0]
+    test = PLANTS["two_tanks"](1000, 9, gain=gain)[0]
     record.loc[[500] * spoilt, "level"] = -9999.0
     after, before = (
         rmse(own.set_params(horizon=20).predict(test), test.level, 100)

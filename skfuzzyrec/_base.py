@@ -178,14 +178,10 @@ class NetworkRegressor(RegressorMixin, Trainable):
             model, fit, samples = identify(family, task, goal, workers)
             scaling = learn_scaling(samples.X) if learn_scaling else None
             self._keep(scaling.inverse.fold_fit(fit) if scaling else fit)
-            self.n_features_in_, self.n_incomplete_ = (
-                samples.X.shape[1],
-                len(task.Y) - len(samples.X),
-            )
-            self._y_labels_, self._flat_ = (
-                None,
-                task.schema.flat and len(fit.net.frame.y_scale) == 1,
-            )
+            self.n_features_in_ = samples.X.shape[1]
+            self.n_incomplete_ = len(task.Y) - len(samples.X)
+            self._y_labels_ = None
+            self._flat_ = task.schema.flat and len(fit.net.frame.y_scale) == 1
             if len(fit.net.frame.y_scale) == samples.Y.shape[1]:  # hidden states have no targets
                 report.data.update(
                     X=scaling.apply(samples.X) if scaling else samples.X, y=self._shaped(samples.Y)

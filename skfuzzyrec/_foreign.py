@@ -4,8 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import process_routing
 
 from ._estimation.structure.selection import select_lags
 from ._estimation.task import Task
@@ -30,6 +33,24 @@ def fit_foreign(estimator: Any, task: Task, report: Report, options: Options) ->
     known, n = moments(X, weight), X.shape[1]
     net = Foreign(estimator, np.ones(n), np.zeros(n), known.deviation)
     return estimator, task.model(net, None, known)
+
+
+def route(plant: Any, weights: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
+    """Return the keyword arguments for the fit of a `NARXRegressor`'s estimator."""
+    if not weights | params:
+        return {}
+    if get_config()["enable_metadata_routing"]:
+        routed = process_routing(plant, "fit", **params, **weights)
+        return dict(routed["estimator"]["fit"]) if "estimator" in routed else {}
+    if params:
+        raise TypeError(
+            f"fit got {list(params)}, which only metadata routing can pass on. Turn that on "
+            "with sklearn.set_config(enable_metadata_routing=True)."
+        )
+    last, prefix = plant.estimator, ""
+    while isinstance(last, Pipeline):
+        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+    return {prefix + name: own for name, own in weights.items()}
 
 
 def for_rows(params: dict[str, Any], places: Ints, n_rows: int, rows: Ints) -> dict[str, Any]:

@@ -7,10 +7,8 @@ from typing import Any, Self
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
-from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, RegressorMixin, clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,7 +16,7 @@ from ._base import NetworkRegressor, score_rows
 from ._embedding import STRUCTURE, Lagged
 from ._estimation.adaptation import follow, follow_target
 from ._estimation.task import Goal, Task
-from ._foreign import Options, fit_foreign, for_rows
+from ._foreign import Options, fit_foreign, for_rows, route
 from ._jit import Floats
 from ._model.forecasting import forecast
 from ._model.model import Model
@@ -220,31 +218,21 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         structure = {name: getattr(self, name) for name in STRUCTURE}
         table, record, Y, request, runs = self._learn(X, y, **structure, copies=False)
         weight = read_weights(sample_weight, table)
-        routed = self._route(None if sample_weight is None else weight, params)
-        weight = record.arranged(weight)
+        routed = route(self, {} if sample_weight is None else {"sample_weight": weight}, params)
+        weight, places = record.arranged(weight), record.arranged(np.arange(len(weight)))
         known = self.monotonic_cst, self.bounds, self.integrating
         physics = Physics.of(self._schema_, record, *known)
         task = Task.of(self._schema_, request, record, Y, weight, self.clean, physics)
         cleaned, task = task.spread_over(record), task if self.horizon == 1 else task.bridged()
         target = record.restored(record.signals[:, self._schema_.outputs]) if y is None else y
         with self._reporting(X, target) as report, serial_blas():
-            self.estimator_, model = self._identify(
-                task,
-                report,
-                partial(
-                    for_rows,
-                    routed,
-                    record.arranged(np.arange(len(weight)))[task.rows],
-                    len(weight),
-                ),
-            )
+            options = partial(for_rows, routed, places[task.rows], len(places))
+            self.estimator_, model = self._identify(task, report, options)
             if model.schema.units is not None:
                 extra = max((self._steps or 1) - 1, _USUAL_HISTORY)
                 model = model._replace(endings=model.endings_of(cleaned, runs, extra))
             self._model_, self._schema_ = model, model.schema
-            self.outliers_ = np.sort(
-                record.arranged(np.arange(len(weight)))[task.rows[task.faults]]
-            )
+            self.outliers_ = np.sort(places[task.rows[task.faults]])
             n_holes = len(weight) - len(task.rows)
             self.n_incomplete_ = task.with_lags(model.schema.lags).count_incomplete() + n_holes
         return self
@@ -403,22 +391,6 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         """How far ahead `predict` looks."""
         return 1 if isinstance(self.horizon, str) else self.horizon
 
-    def _route(self, sample_weight: Any, params: dict[str, Any]) -> dict[str, Any]:
-        """Return the keyword arguments for the fit of another library's estimator."""
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        if get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, "fit", **params, **weights)
-            return {} if _has_own_network(self) else dict(routed.estimator.fit)
-        if params:
-            raise TypeError(
-                f"fit got {list(params)}, which only metadata routing can pass on. Turn that on "
-                "with sklearn.set_config(enable_metadata_routing=True)."
-            )
-        last, prefix = self.estimator, ""
-        while isinstance(last, Pipeline):
-            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
-        return {prefix + name: own for name, own in weights.items()}
-
     def _identify(self, task: Task, report: Report, options: Options) -> tuple[Any, Model]:
         """Return the fitted estimator, and the model that it gives."""
         estimator = SVRNeuroFuzzyRegressor() if self.estimator is None else clone(self.estimator)
@@ -444,7 +416,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
             "monotonic_cst": task.physics.signs.any(),
             "integrating": len(task.physics.integrating),
         }
-        for name in filter(asked.get, asked):
+        if name := next(filter(asked.get, asked), None):
             raise ValueError(
                 f"{name} needs one of this package's regressors, with nothing but linear scalers "
                 "before it."

@@ -166,10 +166,8 @@ def _partition(signals: Floats, steps: Floats) -> list[tuple[Ints, Box]]:
     typical = np.median(np.abs(steps[:, -1]), axis=0).max() + 1e-300
     targets = np.arcsinh(steps[:, times].reshape(len(steps), -1) / (_LINEAR_PART * typical))
     center, scale = signals.mean(axis=0), signals.std(axis=0) + 1e-300
-    Z, options = (
-        (signals - center) / scale,
-        {"max_depth": _MOST_SIGNALS, "min_samples_leaf": _LEAST_SHARE},
-    )
+    Z = (signals - center) / scale
+    options = {"max_depth": _MOST_SIGNALS, "min_samples_leaf": _LEAST_SHARE}
     trees = [
         DecisionTreeRegressor(max_leaf_nodes=n, random_state=0, **options).fit(Z, targets)
         for n in range(2, _MOST_REGIMES + 1)
@@ -185,10 +183,8 @@ def _partition(signals: Floats, steps: Floats) -> list[tuple[Ints, Box]]:
         if tree.children_left[node] < 0:
             return [(np.flatnonzero(leaves == node), box)]
         j = int(tree.feature[node])
-        cut, (low, high) = (
-            float(center[j] + scale[j] * tree.threshold[node]),
-            box.get(j, (-np.inf, np.inf)),
-        )
+        cut = float(center[j] + scale[j] * tree.threshold[node])
+        (low, high) = box.get(j, (-np.inf, np.inf))
         left = below(tree.children_left[node], box | {j: (low, cut)})
         return left + below(tree.children_right[node], box | {j: (cut, high)})
 

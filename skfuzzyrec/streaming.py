@@ -144,10 +144,9 @@ class Stream:
             self._adapter = Adapter.of(model, record.signals[record.starts[-1] :].copy())
         record = record.take(rows)
         errors = record.signals[:, model.schema.outputs] - ahead(model, record, 1)
+        errors[~judged(model, record, 1)] = np.nan
         for stepper in self._steppers:
-            stepper.memory.errors[-len(rows) :] = np.where(
-                judged(model, record, 1)[:, None], errors, np.nan
-            )
+            stepper.memory.errors[-len(rows) :] = errors
 
     def _adapt(self, adapter: Adapter) -> None:
         """Let the model learn from the sample, and go on from the state that it then implies."""
@@ -220,6 +219,10 @@ class Stream:
                     "This model has delay=0: pass the next sample's inputs as `upcoming`."
                 )
             self._upcoming[schema.columns] = self._read(upcoming, schema.used_inputs)
+            if self._adapter is not None:
+                self._upcoming[schema.columns] = self._adapter.screened(
+                    self._upcoming[None, schema.columns]
+                )[0]
         signals = self._read(sample, np.union1d(schema.outputs, schema.used_inputs))
         self._received = signals = schema.in_target_units(signals[None])
         if self._adapter is not None:

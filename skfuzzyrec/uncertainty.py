@@ -100,10 +100,8 @@ class PredictionIntervals:
             width = np.column_stack([own.local(cases) for own, cases in pairs])
             return self._around(predicted, width)
         dynamic, record = self._view.dynamic(), self._view.read(X)[1]
-        calibrated, cases = (
-            self._calibrated(_cases(dynamic, self._record, horizon)),
-            _cases(dynamic, record, horizon),
-        )
+        calibrated = self._calibrated(_cases(dynamic, self._record, horizon))
+        cases = _cases(dynamic, record, horizon)
         width = np.empty_like(cases.error)
         for rows in map(slice, record.starts, record.stops):
             for o, (widths, own) in enumerate(zip(calibrated, _columns(cases, rows), strict=True)):
@@ -137,10 +135,8 @@ class PredictionIntervals:
         calibrated = self._calibrated(
             _paths(dynamic, record, starts[:: 1 + len(starts) * n // _MAX_STEPS], n)
         )
-        pasts, width = (
-            {} if history is None else _last_runs(dynamic, history),
-            np.empty_like(values),
-        )
+        pasts = {} if history is None else _last_runs(dynamic, history)
+        width = np.empty_like(values)
         for index, origin in enumerate(origins):
             rows = np.flatnonzero(run == index)
             cases = _up_to(dynamic, pasts.get(origin.experiment), origin, values[rows])

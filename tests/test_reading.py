@@ -96,10 +96,8 @@ def test_six_inputs_stay_legible_and_the_fault_is_named():
     assert "y: the residuals still depend on d" in report.verdict
     assert f"A test fails below p = {0.05 / len(report.tests):.2g}" in str(report)
     assert len(str(extract_rules(plant)).splitlines()) < 110
-    residuals, memberships = (
-        ResidualCorrelationDisplay(report.tests).plot(),
-        MembershipDisplay.from_estimator(plant),
-    )
+    residuals = ResidualCorrelationDisplay(report.tests).plot()
+    memberships = MembershipDisplay.from_estimator(plant)
     assert residuals.figure_.get_figheight() < 9 > memberships.figure_.get_figheight()
     assert any(ax.get_title().startswith("e with d ") for ax in residuals.ax_)
     assert memberships.figure_.axes[-1].get_legend().get_texts()[0].get_text().startswith("rule 1")

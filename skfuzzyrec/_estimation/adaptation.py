@@ -142,9 +142,8 @@ def follow(model: Model, record: Record, runs: Runs, n_new: int) -> tuple[Model,
     """Adapt to a record; return the model that ends with it, and the rows since a challenge."""
     endings, lasts = dict(model.endings), set(last_runs(runs).tolist())
     histories: dict[int, History] = {}
-    for run, (start, first, stop) in enumerate(
-        zip(record.starts, record.firsts, record.stops, strict=True)
-    ):
+    spans = zip(record.starts, record.firsts, record.stops, strict=True)
+    for run, (start, first, stop) in enumerate(spans):
         past, new = record.signals[start:first], record.signals[first:stop]
         ending = endings.get(runs.clock.first[0]) if run == 0 else None
         is_untimed = runs.clock.kind == "position" or runs.clock.weak
@@ -154,9 +153,8 @@ def follow(model: Model, record: Record, runs: Runs, n_new: int) -> tuple[Model,
         model, recent, n_new = adapter.after(adapter.screened(new))
         if run in lasts:
             histories[run] = History(recent)
-    return model._replace(
-        endings=endings | find_endings(record, runs, histories.__getitem__)
-    ), n_new
+    endings |= find_endings(record, runs, histories.__getitem__)
+    return model._replace(endings=endings), n_new
 
 
 def follow_target(model: Model, record: Record, Y: Floats) -> Model:

@@ -19,10 +19,8 @@ _DIVERGED = 1e3  # deviations
 
 def recalibrated(model: Model, signals: Floats, horizon: int) -> Model:
     """Return the model that best predicts a run, in windows of `horizon` steps."""
-    record, used = (
-        Record.of_run(signals),
-        np.union1d(model.schema.outputs, model.schema.used_inputs),
-    )
+    record = Record.of_run(signals)
+    used = np.union1d(model.schema.outputs, model.schema.used_inputs)
     origins = np.arange(model.warm_up, len(signals), horizon)
     stops, muted = np.append(origins[1:], len(signals)), np.ones(len(origins), dtype=bool)
     Y = signals[model.warm_up :, model.schema.outputs]

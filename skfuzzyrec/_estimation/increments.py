@@ -46,10 +46,8 @@ class Increments(NamedTuple):
         if not self.carry.any():
             return net
         frame, n = net.frame, len(self.differences)
-        differences, carry = (
-            np.eye(len(frame.center)),
-            np.zeros((len(frame.center), len(frame.y_scale))),
-        )
+        differences = np.eye(len(frame.center))
+        carry = np.zeros((len(frame.center), len(frame.y_scale)))
         differences[:n, :n], carry[:n, : self.carry.shape[1]] = self
         center = np.append(X.mean(axis=0), frame.center[n:])
         center += (frame.center - center @ differences) @ np.linalg.pinv(differences)

@@ -24,10 +24,8 @@ from .solver import minimize
 from .task import Task
 
 _ROWS, _WINDOW = 5000, 200  # of the record, and of its free runs, for the refit
-_CHECKED, _ADDED = (
-    1024,
-    128,
-)  # operating points: checked in a round, and at most added to the penalty
+# Operating points: checked in a round, and at most added to the penalty.
+_CHECKED, _ADDED = 1024, 128
 _OVERHANG = 0.1  # of the points lie beyond each end of a range, and are moved on to that end
 _NUDGE = 1e-3  # of an input's range, for a finite difference
 # A gain is in the output's deviations over the input's range. Asking a little more than zero
@@ -141,10 +139,8 @@ def _fit_to_record(member: Member, data: EstimationData, horizon: int | None) ->
 
 def _constrained(model: Model, member: Member, fit: Objective, box: Floats, signs: Floats) -> Any:
     """Return a network that has the signs at fresh points; if need be, a linear one."""
-    sampler, straight = (
-        qmc.Sobol(box.shape[1], seed=0),
-        fit.net._replace(theta=fit.net.theta.copy()),
-    )
+    sampler = qmc.Sobol(box.shape[1], seed=0)
+    straight = fit.net._replace(theta=fit.net.theta.copy())
     straight.blocks().weights[:] = 0
     settings = {own.name: getattr(fit, own.name) for own in fields(fit) if own.init}
     n_linear = straight.blocks().linear.size if straight.n_linear else fit.n_free

@@ -67,10 +67,8 @@ class Model(NamedTuple):
 
     def usual_signals(self) -> tuple[Floats, Floats]:
         """Return each signal's training mean and deviation; zero and infinity if it is unused."""
-        center, spread = (
-            np.zeros(len(self.schema.columns)),
-            np.full(len(self.schema.columns), np.inf),
-        )
+        center = np.zeros(len(self.schema.columns))
+        spread = np.full(len(self.schema.columns), np.inf)
         for member in self.members:
             deviation = member.moments.deviation
             center[member.lags.signal] = member.moments.mean

@@ -28,10 +28,8 @@ class Settling(NamedTuple):
         """Return the channels after a simulation from these; unchanged where it diverges."""
         n, n_lags = len(inputs), len(self.loop.feed) - self.plant.n_hidden
         table = np.ascontiguousarray(self.features(inputs, channels)[:, :n_lags])
-        rows, states = (
-            np.arange(n).repeat(_STEPS),
-            channels.repeat(np.diff(self.loop.bounds), axis=1),
-        )
+        rows = np.arange(n).repeat(_STEPS)
+        states = channels.repeat(np.diff(self.loop.bounds), axis=1)
         outputs = run(self.plant, Segments(table, rows, rows, n), states)[_STEPS - 1 :: _STEPS]
         return self._sound(np.hstack([outputs, states[:, self.plant.hidden]]), channels)
 

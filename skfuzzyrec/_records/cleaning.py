@@ -62,10 +62,8 @@ def find_faults(signals: Floats, starts: Ints, outputs: Sequence[int] | Ints) ->
 
 def find_used_faults(schema: Schema, record: Record) -> Bools:
     """Do `find_faults` for the signals that a model reads."""
-    faults, used = (
-        np.zeros(record.signals.shape, dtype=bool),
-        np.union1d(schema.outputs, schema.used_inputs),
-    )
+    faults = np.zeros(record.signals.shape, dtype=bool)
+    used = np.union1d(schema.outputs, schema.used_inputs)
     outputs = np.searchsorted(used, schema.outputs)
     faults[:, used] = find_faults(record.signals[:, used], record.starts, outputs)
     return faults

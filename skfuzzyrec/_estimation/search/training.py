@@ -167,10 +167,8 @@ class Trainer:
         simulated, visited = candidate.trajectory(self.validation.data)
         if np.abs(visited).max() < _RUNAWAY:
             fed = candidate.features(self.validation.data)[:, : len(structure.places)]
-            outputs, hidden = (
-                structure.increments.rows(fed, simulated)[1],
-                candidate.predictor.hidden,
-            )
+            outputs = structure.increments.rows(fed, simulated)[1]
+            hidden = candidate.predictor.hidden
             guess = linearization(
                 data, structure.feedback, visited[:, hidden], outputs, structure.data.Y
             )

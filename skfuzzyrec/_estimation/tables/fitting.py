@@ -98,7 +98,8 @@ class _Trial(NamedTuple):
         if self.screening is None:
             return fit
         X, (chosen, slopes) = self.samples.X, self.screening
-        net, center = fit.net.among(chosen, X.shape[1]), X.mean(axis=0)
+        net: Any = fit.net.among(chosen, X.shape[1])
+        center = X.mean(axis=0)
         center[chosen] = fit.net.frame.center
         net = net._replace(frame=net.frame._replace(center=center, carry=slopes))
         centers = {"centers_": net.centers()} if "centers_" in fit.attributes else {}

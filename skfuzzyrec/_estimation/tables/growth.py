@@ -13,10 +13,8 @@ from ..search.candidates import log_error
 from ..structure.dead_times import standardized
 
 _FEWEST_ROWS = 400  # fewer cannot show a large network to be better
-_QUERIES, _NEIGHBOURS = (
-    1000,
-    4000,
-)  # rows whose errors are compared, each with its nearest of so many
+# Rows whose errors are compared, each with its nearest of so many.
+_QUERIES, _NEIGHBOURS = 1000, 4000
 _RESEMBLANCE = 2.5  # standard errors of the correlation between neighbours' errors
 _HELD_OUT, _JUDGED_AFTER = 0.1, 0.8  # of the rows judge a large network, so far into its training
 _LUCK = 2.0  # over the root of those rows: the standard error of that judgement

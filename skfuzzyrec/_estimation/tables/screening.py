@@ -11,10 +11,8 @@ from ..structure.dead_times import standardized
 WIDE = 12  # features: with fewer, a network finds the relevant ones itself
 _MOST = 30  # are chosen; the weaker ones get a straight line
 _LEVEL = 0.02  # the chance that a table of useless features has one chosen
-_MOST_VALUES, _MOST_PAIRED = (
-    2 * 10**6,
-    500,
-)  # of the table that is screened; features tried in pairs
+# Of the table that is screened; features tried in pairs.
+_MOST_VALUES, _MOST_PAIRED = 2 * 10**6, 500
 _RIDGES = np.logspace(-3, 4, 15)  # times the rows: from least squares to nothing
 
 
