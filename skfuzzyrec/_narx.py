@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._base import NetworkRegressor, score_rows
 from ._embedding import STRUCTURE, Lagged
-from ._estimation.adaptation import follow, follow_target
+from ._estimation.adaptation import Course, follow, follow_target
 from ._estimation.task import Goal, Task
 from ._foreign import Options, fit_foreign, for_rows, route
 from ._jit import Floats
@@ -129,7 +129,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
     """
 
     __metadata_request__fit = {"sample_weight": True}  # a weight of zero is a hole
-    _n_new_ = 0  # the rows that `partial_fit` has had since it last tried a refit
+    _course_ = Course()  # of `partial_fit`
 
     _parameter_constraints = {
         "estimator": [REGRESSOR, None],
@@ -265,7 +265,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
                 Y = read_target(y, table, self._model_.members[0].predictor.n_outputs)[0]
                 model = follow_target(self._model_, record, Y)
             else:
-                model, self._n_new_ = follow(self._model_, record, runs, self._n_new_)
+                model, self._course_ = follow(self._model_, record, runs, self._course_)
         change = tuple(own.members[0].predictor.net for own in (self._model_, model))
         steps_of(self.estimator_)[-1]._change_networks([change])
         self._model_ = model

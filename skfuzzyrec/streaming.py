@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._estimation.adaptation import Adapter
+from ._estimation.adaptation import Adapter, Course
 from ._innovations import Innovation
 from ._jit import Floats, Ints
 from ._model.forecasting import last_history
@@ -70,7 +70,7 @@ class Stream:
         self._model, self.false_alarm_rate = view.dynamic(), false_alarm_rate
         self._estimator = copy.deepcopy(view.estimator) if adapt else view.estimator
         nothing = np.zeros((0, len(self._model.schema.columns)))
-        self._adapter = Adapter.of(self._model, nothing) if adapt else None
+        self._adapter = Adapter.of(self._model, nothing, Course()) if adapt else None
         self._opening: Floats | None = nothing
         self._bind([None] * len(self._model.members))
         if history is not None:
@@ -141,7 +141,7 @@ class Stream:
         """Remember a history's last errors, and let an adapting model start from its samples."""
         model, rows = self._model, record.between(record.firsts, record.stops)[-N_ERRORS:]
         if self._adapter is not None:
-            self._adapter = Adapter.of(model, record.signals[record.starts[-1] :].copy())
+            self._adapter = Adapter.of(model, record.signals[record.starts[-1] :].copy(), Course())
         record = record.take(rows)
         errors = record.signals[:, model.schema.outputs] - ahead(model, record, 1)
         errors[~judged(model, record, 1)] = np.nan

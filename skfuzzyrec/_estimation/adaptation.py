@@ -31,13 +31,20 @@ _WINDOW, _JUDGED = 600, 100  # the samples that a challenger learns from, and is
 _WINDOWS = (250, _WINDOW)  # after a sudden change, only the samples since then tell of the plant
 _FEWEST = 40  # measurements to learn from, and to judge on
 _HORIZON = 20  # steps, at which a model is judged beside one step
-# Falls in the mean of those log errors that chance seldom gives. New weights must gain more, since
-# they may do harm where the plant has not lately been.
+# Falls in the mean of those log errors that chance seldom gives. New weights may do harm where the
+# plant has not lately been, so they must gain the second until it is known to drift.
 _CLEAR, _VERY_CLEAR = 0.4, 1.0
-_ALPHA, _STEPS = 3.0, 4  # a refit is nearly linear, and starts near its end
+_ALPHA, _STEPS = 3.0, 6  # a refit is nearly linear, and starts near its end
 # A sample this many standard deviations from both the training mean and the last sound sample is a
 # fill value, unless there has been no sound one for so many rows.
 _ABSURD, _PATIENCE = 30.0, 100
+
+
+class Course(NamedTuple):
+    """How adaptation has gone so far."""
+
+    n_new: int = 0  # samples since the last challenge
+    drifts: bool = False  # whether a challenger has ever won
 
 
 class Adapter(NamedTuple):
@@ -45,17 +52,17 @@ class Adapter(NamedTuple):
 
     model: Model
     signals: Floats
-    n_new: int = 0  # samples since the last challenge
+    course: Course
 
     @classmethod
-    def of(cls, model: Model, signals: Floats, n_new: int = 0) -> "Adapter":
+    def of(cls, model: Model, signals: Floats, course: Course) -> "Adapter":
         """Return the adapter that goes on from some samples."""
         if not all(member.predictor.net.compiled for member in model.members):
             raise TypeError(
                 "Only this package's regressors can adapt, with nothing but linear scalers before "
                 "them."
             )
-        return cls(model, signals[-_WINDOW - model.warm_up :], n_new)
+        return cls(model, signals[-_WINDOW - model.warm_up :], course)
 
     def screened(self, signals: Floats) -> Floats:
         """Return the next samples, with NaN for absurd values: those cannot wait for cleaning."""
@@ -70,17 +77,18 @@ class Adapter(NamedTuple):
 
     def after(self, signals: Floats) -> "Adapter":
         """Return the adapter once it has seen more samples, however they are split into calls."""
-        model, recent, n_new = self
+        model, recent, (n_new, drifts) = self
         while len(signals):
             now, signals = np.split(signals, [PERIOD - n_new])
             recent = np.concatenate([recent, now])[-_WINDOW - model.warm_up :]
             n_new = (n_new + len(now)) % PERIOD
             if not n_new:
-                model = _challenged(model, _cleaned(model, recent))
-        return Adapter(model, recent, n_new)
+                winner = _challenged(model, _cleaned(model, recent), drifts)
+                model, drifts = winner, drifts or winner is not model
+        return Adapter(model, recent, Course(n_new, drifts))
 
 
-def _challenged(model: Model, signals: Floats) -> Model:
+def _challenged(model: Model, signals: Floats, drifts: bool) -> Model:
     """Return the model, or a refit that has proved better: of its gains, then of its weights."""
     n, record = len(signals), Record.of_run(signals)
     n_held = min(_JUDGED, n // 2)
@@ -97,7 +105,8 @@ def _challenged(model: Model, signals: Floats) -> Model:
     if lasting and errors[length] < least - _CLEAR:
         best, least = trials[length], errors[length]
         model = recalibrated(best, signals[-length:], _HORIZON)
-    if _error(_refitted(best, signals[:-n_held]), record, held) < least - _VERY_CLEAR:
+    margin = _CLEAR if drifts else _VERY_CLEAR
+    if _error(_refitted(best, signals[:-n_held]), record, held) < least - margin:
         model = _refitted(model, signals)
     return model
 
@@ -138,8 +147,8 @@ def _refitted(model: Model, signals: Floats) -> Model:
     return model.with_predictors(map(refit, model.members))
 
 
-def follow(model: Model, record: Record, runs: Runs, n_new: int) -> tuple[Model, int]:
-    """Adapt to a record; return the model that ends with it, and the rows since a challenge."""
+def follow(model: Model, record: Record, runs: Runs, course: Course) -> tuple[Model, Course]:
+    """Adapt to a record; return the model that ends with it, and how that has gone."""
     endings, lasts = dict(model.endings), set(last_runs(runs).tolist())
     histories: dict[int, History] = {}
     spans = zip(record.starts, record.firsts, record.stops, strict=True)
@@ -149,12 +158,12 @@ def follow(model: Model, record: Record, runs: Runs, n_new: int) -> tuple[Model,
         is_untimed = runs.clock.kind == "position" or runs.clock.weak
         if ending and is_untimed and joins(ending.history.signals, new[0], model.schema.leaps):
             past = ending.history.signals
-        adapter = Adapter.of(model, past, n_new)
-        model, recent, n_new = adapter.after(adapter.screened(new))
+        adapter = Adapter.of(model, past, course)
+        model, recent, course = adapter.after(adapter.screened(new))
         if run in lasts:
             histories[run] = History(recent)
     endings |= find_endings(record, runs, histories.__getitem__)
-    return model._replace(endings=endings), n_new
+    return model._replace(endings=endings), course
 
 
 def follow_target(model: Model, record: Record, Y: Floats) -> Model:

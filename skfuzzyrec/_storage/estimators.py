@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sklearn.pipeline import Pipeline
 
 from .._embedding import LagEmbedding, NARXEmbedding
-from .._estimation.adaptation import PERIOD
+from .._estimation.adaptation import PERIOD, Course
 from .._mlp import AdaptiveSlopeMLPRegressor
 from .._model.envelope import Envelope
 from .._model.networks.warped import Warp
@@ -135,14 +135,19 @@ def _write_narx(model: Any) -> Section:
     return Section(
         record=write_schema(model._schema_),
         model=write_model(model._model_),
-        rows_since_refit=model._n_new_,
+        rows_since_refit=model._course_.n_new,
+        has_drifted=model._course_.drifts,
     )
 
 
 def _read_narx(section: Section) -> Attributes:
     schema = read_schema(section["record"])
     n_new = section.count("rows_since_refit", 0, PERIOD) if "rows_since_refit" in section else 0
-    return {"_schema_": schema, "_model_": read_model(section["model"], schema), "_n_new_": n_new}
+    return {
+        "_schema_": schema,
+        "_model_": read_model(section["model"], schema),
+        "_course_": Course(n_new, bool(section.get("has_drifted"))),
+    }
 
 
 _COLUMNS = "n_features_in", "feature_names_in"
