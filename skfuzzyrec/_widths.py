@@ -11,8 +11,8 @@ _FLOOR = 0.05  # of the mean error, added to each so that its logarithm has no l
 _CHANCE = 3.0  # times what chance would explain is discounted from the operating point's effect
 # After a miss the log width rises by this, over the root of the horizon, and after a hit it falls
 # by a ninth as much at 90%. Errors further ahead come later and in longer bursts.
-_STEP = 0.2
-_MEMORY = 0.03  # a new error's weight in their recent size
+_STEP = 0.25
+_MEMORY = 0.04  # a new error's weight in their recent size
 _LEAST = 0.03  # of each of those two factors: a stretch of exact predictions must not close a width
 
 

@@ -34,7 +34,7 @@ _HORIZON = 20  # steps, at which a model is judged beside one step
 # Falls in the mean of those log errors that chance seldom gives. New weights may do harm where the
 # plant has not lately been, so they must gain the second until it is known to drift.
 _CLEAR, _VERY_CLEAR = 0.4, 1.0
-_ALPHA, _STEPS = 3.0, 6  # a refit is nearly linear, and starts near its end
+_ALPHA, _STEPS = 30.0, 6  # a refit is nearly linear, and starts near its end
 # A sample this many standard deviations from both the training mean and the last sound sample is a
 # fill value, unless there has been no sound one for so many rows.
 _ABSURD, _PATIENCE = 30.0, 100
