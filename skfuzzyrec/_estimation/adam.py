@@ -14,7 +14,7 @@ _BATCH = 32  # rows: fewer spend most of the time on the update
 _NEW_MEAN, _NEW_SQUARE = 0.1, 0.01  # a batch's weight in the gradient's two moments
 _WARM_UP, _WARM_UP_SHARE = 50, 0.05  # steps, and of all steps, until those moments are known
 # The rows that a fit gets to see: a short table many times over, and a long one a few times.
-_VISITS, MOST_EPOCHS, _FEWEST_EPOCHS, _MOST_VISITS = 450_000, 180, 30, 3 * 10**6
+_VISITS, MOST_EPOCHS, _FEWEST_EPOCHS, _MOST_VISITS = 400_000, 100, 30, 3 * 10**6
 
 
 class Schedule(NamedTuple):

@@ -15,7 +15,8 @@ from ..structure.dead_times import standardized
 _FEWEST_ROWS = 400  # fewer cannot show a large network to be better
 # Rows whose errors are compared, each with its nearest of so many.
 _QUERIES, _NEIGHBOURS = 1000, 4000
-_RESEMBLANCE = 2.5  # standard errors of the correlation between neighbours' errors
+_PATTERN, _STRONG_PATTERN = 2.5, 4.0  # standard errors of the correlation of neighbours' errors
+_MOST_FLATTERY = 0.5  # in log error: a penalty leaves far fewer weights free than there are
 _HELD_OUT, _JUDGED_AFTER = 0.1, 0.8  # of the rows judge a large network, so far into its training
 _LUCK = 2.0  # over the root of those rows: the standard error of that judgement
 _CACHED = 2**16  # distances at a time
@@ -27,7 +28,9 @@ def grown(
 ) -> Fit | None:
     """Return a large network, unless there is no pattern for it or it does worse on new rows."""
     n = len(errors)
-    if n < _FEWEST_ROWS or is_exact(small, samples) or not _has_pattern(samples.X, errors):
+    if n < _FEWEST_ROWS or is_exact(small, samples):
+        return None
+    if (pattern := _resemblance(samples.X, errors)) < _PATTERN:
         return None
     rng, n_epochs = family.shuffler(), count_epochs(n)
     schedule, describe = family.enlarged(
@@ -41,31 +44,37 @@ def grown(
     losses = []
     for step in progress(descend(schedule, samples, epochs, rng), "adam", n_epochs):
         losses.append(step.loss)
-        if len(losses) == n_judged and not _holds_up(step.net, family, samples, small, held):
+        if len(losses) == n_judged and not _holds_up(
+            step.net, family, samples, small, held, pattern
+        ):
             return None
     if len(losses) < n_judged:  # a callback has stopped it
         return None
     return small._replace(net=schedule.net, attributes=describe(losses))
 
 
-def _holds_up(large: Map, family: TableFamily, samples: Samples, small: Fit, held: Bools) -> bool:
+def _holds_up(
+    large: Map, family: TableFamily, samples: Samples, small: Fit, held: Bools, pattern: float
+) -> bool:
     """Tell whether a network is as good as a small one, on rows that it has not seen."""
     new = samples.take(np.flatnonzero(held))
 
-    def is_matched(rival: Map) -> bool:
+    def is_matched(rival: Map, leeway: float = 0.0) -> bool:
         own, other = (
             log_error(new.weight @ (new.Y - net.values(new.X)) ** 2) for net in (large, rival)
         )
-        return own < other + _LUCK / np.sqrt(len(new.X))
+        return own < other + leeway + _LUCK / np.sqrt(len(new.X))
 
-    if is_matched(small.net):  # although that has seen them
+    # The small one has seen them, which flatters it by up to Akaike's term.
+    flattery = min(2 * len(small.net.theta) / samples.Y.size, _MOST_FLATTERY)
+    if is_matched(small.net, flattery * (pattern > _STRONG_PATTERN)):
         return True
     rest = samples.take(np.flatnonzero(~held))
     return is_matched(family.fit_one_step(rest, lambda items, *_: items, chained=False).net)
 
 
-def _has_pattern(X: Floats, errors: Floats) -> bool:
-    """Tell whether rows that are nearest neighbours, but no twins, have errors alike."""
+def _resemblance(X: Floats, errors: Floats) -> float:
+    """Return how alike the errors of nearest neighbours are, in standard errors. Twins are one."""
     rows = covering_rows(X, _NEIGHBOURS)
     rows = rows[np.unique(_kinds(X[rows]))]
     Z, errors = standardized(X[rows]).astype(np.float32), standardized(errors[rows])
@@ -76,7 +85,7 @@ def _has_pattern(X: Floats, errors: Floats) -> bool:
         closeness[np.arange(len(some)), some] = -np.inf
         nearest.append(closeness.argmax(axis=1))
     products = (errors[queries] * errors[np.concatenate(nearest)]).sum(axis=1)
-    return bool(products.sum() > _RESEMBLANCE * np.linalg.norm(products))
+    return float(products.sum() / (np.linalg.norm(products) + 1e-300))
 
 
 def _kinds(X: Floats) -> Ints:

@@ -15,7 +15,7 @@ _RATE, _DEEP_RATE, _DECAY = 0.014, 0.007, 1e-5
 _GIVEN_DECAY = 2.0  # over the rows
 _RULES_PER_ROOT, _MOST_RULES, _MOST_WEIGHTS = 3.5, 160, 4000  # of the rows; more gain little
 _SPACING = 0.4  # deviations, times the root of the feature count
-_CONSTANT_RATE, _SLOPE_RATE, _CENTER_RATE, _SHARPNESS_RATE = 0.1, 0.025, 0.025, 0.025
+_CONSTANT_RATE, _SLOPE_RATE, _CENTER_RATE, _SHARPNESS_RATE = 0.1, 0.012, 0.06, 0.025
 _LINEAR_RATE, _RULE_DECAY = 0.005, 2e-3
 
 
