@@ -30,8 +30,11 @@ Table = list[dict[str, object]]
 
 def _ratio(plant: str, model: str, seed: int) -> float:
     (train, _), (test, clean) = PLANTS[plant](150, seed), PLANTS[plant](1000, 99)
+    lags = {"input_lags": 2} if plant == "valves" else {}  # or the weak input is dropped
     fits = (
-        NARXRegressor(OURS[model](), n_candidates=8, random_state=0, **known).fit(train, train.y)
+        NARXRegressor(OURS[model](), n_candidates=8, random_state=0, **known, **lags).fit(
+            train, train.y
+        )
         for known in (KNOWN[plant], {})
     )
     informed, plain = (rmse(fit.simulate(test, warm_up=20), clean, 20) for fit in fits)
