@@ -34,7 +34,10 @@ _HORIZON = 20  # steps, at which a model is judged beside one step
 # Falls in the mean of those log errors that chance seldom gives. New weights may do harm where the
 # plant has not lately been, so they must gain the second until it is known to drift.
 _CLEAR, _VERY_CLEAR = 0.4, 1.0
-_ALPHA, _STEPS = 30.0, 6  # a refit is nearly linear, and starts near its end
+_STEPS = 6  # a refit is nearly linear, and starts near its end
+# The pull towards the old weights. A target that is no signal has no gain to refit first, so its
+# weights must move further.
+_ALPHA, _TARGET_ALPHA = 30.0, 1.0
 # A sample this many standard deviations from both the training mean and the last sound sample is a
 # fill value, unless there has been no sound one for so many rows.
 _ABSURD, _PATIENCE = 30.0, 100
@@ -175,5 +178,6 @@ def follow_target(model: Model, record: Record, Y: Floats) -> Model:
     steps = np.arange(np.count_nonzero(rows))
     criterion = Criterion(Segments(X[rows], steps, steps, len(steps)), Y[rows], np.ones(len(steps)))
     plant = member.predictor.muted()
-    objective = refitting(member, plant, criterion, alpha=_ALPHA, floor=plant.net.frame.y_scale**2)
+    floor = plant.net.frame.y_scale**2
+    objective = refitting(member, plant, criterion, alpha=_TARGET_ALPHA, floor=floor)
     return model.with_predictors([member.predictor._replace(net=minimize(objective, _STEPS).net)])
