@@ -11,7 +11,7 @@ from ..._records.lags import Feedback
 from ..linear import Linear
 from ..objective import InitialStates
 from ..one_step.samples import Samples
-from ..structure.dead_times import standardized
+from ..regression import standardized
 from .data import EstimationData
 from .realization import arx, balanced_states, filter_bank
 

@@ -13,6 +13,7 @@ from scipy import fft, stats
 
 from ..._jit import Floats, Ints
 from ..._records.record import Record
+from ..regression import orthonormal, standardized, without
 
 LONGEST_DEAD_TIME = 3000  # samples: a third of each half of the excerpt that is scanned
 _MOST_PADDING = 40_000  # rows before all the runs together
@@ -43,14 +44,24 @@ class DeadTime(NamedTuple):
 class _Target(NamedTuple):
     rows: Ints  # where the output is measured
     values: Floats
-    past: Floats  # a constant, and the measurements before each
+    past: Floats  # the measurements before each
 
 
 class _Regression(NamedTuple):
-    basis: Floats  # orthonormal
+    """An output's regression on its own past, beside the chosen inputs."""
+
+    basis: Floats  # orthonormal, and orthogonal to theirs
     residual: Floats
-    rows_spectrum: Floats
     spectra: Floats  # of the residual, then of the basis
+
+
+class _Inputs(NamedTuple):
+    """The chosen inputs on some rows, and the regressions of the outputs measured on just those."""
+
+    rows: Ints
+    basis: Floats  # orthonormal
+    spectra: Floats  # of a mask of the rows, then of the basis
+    fits: list[_Regression]
 
 
 class Scan:
@@ -67,7 +78,7 @@ class Scan:
         self._targets = [self._target(self._signals[:, s], depth) for s in outputs]
         self._banks: dict[int, Floats] = {}
         self._chosen: dict[int, int] | None = None
-        self._fits: list[_Regression] = []
+        self._fits: dict[bytes, _Inputs] = {}
 
     @staticmethod
     def is_possible(record: Record, outputs: Ints) -> bool:
@@ -147,9 +158,9 @@ class Scan:
         if gain > _DOMINANT * sum(len(target.rows) for target in self._targets):
             return True
         gains = np.zeros((2, _BLOCKS))
-        for target, fit in zip(self._targets, self._fits, strict=True):
-            bank, residual = self._bank(s)[target.rows - delay], fit.residual
-            X = bank - fit.basis @ (fit.basis.T @ bank)
+        for inputs, fit in ((own, fit) for own in self._fits.values() for fit in own.fits):
+            bank, residual = self._bank(s)[inputs.rows - delay], fit.residual
+            X = without(without(bank, inputs.basis), fit.basis)
             for b, held in enumerate(np.array_split(np.arange(len(X)), _BLOCKS)):
                 coefs = np.linalg.lstsq(np.delete(X, held, 0), np.delete(residual, held))[0]
                 left, own = residual[held] - X[held] @ coefs, bank[held] @ coefs
@@ -167,34 +178,49 @@ class Scan:
         spectra = fft.rfft(bank.T, self._size).conj()
         left, right = np.triu_indices(k)
         products = fft.rfft(bank.T[left] * bank.T[right], self._size).conj()
-        for _, residual, mask, known in self._regressions(chosen):
-            gram = np.empty((self.limit + 1, k, k))
-            gram[:, left, right] = gram[:, right, left] = self._correlations(products * mask)
-            cross = np.stack([self._correlations(own * known) for own in spectra], axis=1)
-            wanted, taken = cross[:, :, :1], cross[:, :, 1:]
+
+        def crossed(others: Floats) -> Floats:
+            return np.stack([self._correlations(own * others) for own in spectra], axis=1)
+
+        for inputs in self._regressions(chosen).values():
+            gram, taken = np.empty((self.limit + 1, k, k)), crossed(inputs.spectra[1:])
+            gram[:, left, right] = self._correlations(products * inputs.spectra[0])
+            gram[:, right, left] = gram[:, left, right]
             gram += _EXACT * np.eye(k) - taken @ taken.transpose(0, 2, 1)
-            explained = (wanted * np.linalg.solve(gram, wanted)).sum(axis=(1, 2))
-            floor, squares = _EXACT * len(residual), residual @ residual
-            left_over = np.maximum(squares - np.maximum(explained, 0), 0) + floor
-            gains += max(len(residual) - len(known) - k, 1) * np.log((squares + floor) / left_over)
+            for _, residual, known in inputs.fits:
+                wanted, taken = np.split(crossed(known), [1], axis=2)
+                own = gram - taken @ taken.transpose(0, 2, 1)
+                explained = (wanted * np.linalg.solve(own, wanted)).sum(axis=(1, 2))
+                floor, squares = _EXACT * len(residual), residual @ residual
+                left_over = np.maximum(squares - np.maximum(explained, 0), 0) + floor
+                freedom = max(len(residual) - inputs.basis.shape[1] - len(known) - k, 1)
+                gains += freedom * np.log((squares + floor) / left_over)
         return gains
 
     def _correlations(self, spectra: Floats) -> Floats:
         return fft.irfft(spectra, self._size)[:, : self.limit + 1].T
 
-    def _regressions(self, chosen: dict[int, DeadTime]) -> list[_Regression]:
-        """Return each output's regression on its own past and the chosen inputs."""
+    def _spectra(self, rows: Ints, first: Floats, basis: Floats) -> Floats:
+        spread = np.zeros((basis.shape[1] + 1, self._size))
+        spread[0, rows], spread[1:, rows] = first, basis.T
+        return fft.rfft(spread)
+
+    def _regressions(self, chosen: dict[int, DeadTime]) -> dict[bytes, _Inputs]:
+        """Return each output's regression on the chosen inputs and its own past, by its rows."""
         delays = {s: own.best for s, own in chosen.items()}
         if delays != self._chosen:
-            self._chosen, self._fits = delays, []
+            self._chosen, self._fits = delays, {}
             for rows, y, past in self._targets:
-                banks = (self._bank(s)[rows - delay] for s, delay in delays.items())
-                basis = _orthonormal(np.hstack([past, *banks]))
-                residual = y - basis @ (basis.T @ y)
-                spread = np.zeros((basis.shape[1] + 2, self._size))
-                spread[:, rows] = np.vstack([np.ones(len(rows)), residual, basis.T])
-                spectra = fft.rfft(spread)
-                self._fits.append(_Regression(basis, residual, spectra[0], spectra[1:]))
+                if (key := rows.tobytes()) not in self._fits:
+                    ones = np.ones(len(rows))
+                    banks = (self._bank(s)[rows - delay] for s, delay in delays.items())
+                    basis = orthonormal(np.column_stack([ones, *banks]))
+                    self._fits[key] = _Inputs(rows, basis, self._spectra(rows, ones, basis), [])
+                shared = self._fits[key].basis
+                basis = orthonormal(without(without(past, shared), shared))  # twice is enough
+                residual = without(without(y, shared), basis)
+                spectra = self._spectra(rows, residual, basis)
+                self._fits[key].fits.append(_Regression(basis, residual, spectra))
         return self._fits
 
     def _factors(self, first: dict[int, int], chosen: dict[int, DeadTime]) -> dict[int, DeadTime]:
@@ -202,16 +228,16 @@ class Scan:
         terms = [(s, first[s] + k) for s in first for k in range(_PRODUCT_LAGS) if s not in chosen]
         terms = [(s, k) for s, k in terms if k <= self.limit]
         found: dict[int, DeadTime] = {}
-        for (rows, _, past), (_, residual, _, _) in zip(
-            self._targets, self._regressions(chosen), strict=True
-        ):
+        fits = {key: iter(own.fits) for key, own in self._regressions(chosen).items()}
+        for rows, _, past in self._targets:
+            residual = next(fits[rows.tobytes()]).residual
             lagged = [(s, own.best) for s, own in chosen.items()]
             if not terms or residual @ residual < _EXACT * len(rows):
                 continue
             Z = np.nan_to_num(
                 np.column_stack([self._signals[rows - k, s] for s, k in terms + lagged])
             )
-            own, Z = Z[:, : len(terms)] * residual[:, None], np.hstack([Z, past[:, 1:2]])
+            own, Z = Z[:, : len(terms)] * residual[:, None], np.hstack([Z, past[:, :1]])
             scores = np.abs(own.T @ Z) / np.sqrt((own**2).T @ Z**2 + 1e-300)
             for i in np.argsort(scores.max(axis=1)):
                 if scores[i].max() > _PRODUCT_SCORE:
@@ -226,7 +252,7 @@ class Scan:
         opening = np.searchsorted(run, run)
         past = y[rows[np.maximum(places[:, None] - np.arange(1, order + 1), opening[:, None])]]
         kept = places >= opening + order
-        return _Target(rows[kept], y[rows[kept]], np.column_stack([np.ones(len(rows)), past])[kept])
+        return _Target(rows[kept], y[rows[kept]], past[kept])
 
     def _bank(self, s: int) -> Floats:
         """Return an orthonormal basis of an input's responses, with a bump for even effects."""
@@ -237,7 +263,7 @@ class Scan:
             columns += [self._lagged(u, time_constant) for time_constant in _TIME_CONSTANTS]
             most = max(min(len(t.rows) for t in self._targets) // _OWN_LAGS, 1)
             bank = np.column_stack(columns[:most])
-            self._banks[s] = _orthonormal(bank - bank.mean(axis=0))
+            self._banks[s] = orthonormal(bank - bank.mean(axis=0))
         return self._banks[s]
 
     def _lagged(self, u: Floats, time_constant: float) -> Floats:
@@ -247,19 +273,3 @@ class Scan:
         return np.concatenate(
             [scipy.signal.lfilter([0, 1 - pole], [1, -pole], r - r[0]) + r[0] for r in runs]
         )
-
-
-def standardized(signals: Floats) -> Floats:
-    """Return signals with zero mean and unit variance. A constant one becomes zero."""
-    known = ~np.isnan(signals)
-    counts = np.maximum(known.sum(axis=0), 1)
-    signals = signals - signals[known.argmax(axis=0), np.arange(signals.shape[1])]
-    signals = signals - np.nansum(signals, axis=0) / counts
-    spread = np.sqrt(np.nansum(signals**2, axis=0) / counts)
-    return signals / np.where(spread > 0, spread, 1)
-
-
-def _orthonormal(columns: Floats) -> Floats:
-    power, axes = np.linalg.eigh(columns.T @ columns)
-    kept = power > 1e-13 * max(power[-1], len(columns), 1)
-    return columns @ (axes[:, kept] / np.sqrt(power[kept]))

@@ -13,7 +13,7 @@ from ..._jit import Floats, Ints
 from ..._records.fill import complete_rows
 from ..._records.lags import Lags
 from ..._records.record import Record
-from .dead_times import standardized
+from ..regression import standardized
 
 _MAX_ROWS = 4000  # a controller shows in far fewer
 _MAX_ORDER, _MAX_TERMS, _ROWS_PER_TERM = 16, 64, 40  # the past must hold the inputs' own colour

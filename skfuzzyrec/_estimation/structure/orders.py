@@ -7,7 +7,7 @@ from ..._jit import Floats, Ints
 from ..._records.fill import drop_incomplete, moments
 from ..._records.lags import Lags
 from ..._records.record import Record
-from .dead_times import standardized
+from ..regression import standardized
 
 _FEWEST_ROWS = 10  # with fewer there is nothing to choose by
 _SWEEPS = 2  # over the signals; a third seldom changes a choice

@@ -9,7 +9,8 @@ from ..._records.lags import Lags
 from ..._records.record import Record
 from ..._records.schema import Schema
 from ..._records.structure import LagRequest
-from .dead_times import LONGEST_DEAD_TIME, DeadTime, Scan, standardized
+from ..regression import standardized
+from .dead_times import LONGEST_DEAD_TIME, DeadTime, Scan
 from .feedback import find_feedback
 from .orders import Options, choose_orders, with_bumps
 from .seasons import seasonal_lags

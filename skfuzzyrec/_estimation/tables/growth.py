@@ -9,8 +9,8 @@ from ..family import Fit, TableFamily
 from ..linear import fit_linear
 from ..one_step.samples import Progress, Samples
 from ..one_step.support import covering_rows
+from ..regression import standardized
 from ..search.candidates import log_error
-from ..structure.dead_times import standardized
 
 _FEWEST_ROWS = 400  # fewer cannot show a large network to be better
 # Rows whose errors are compared, each with its nearest of so many.

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from ..._jit import Floats, Ints
-from ..structure.dead_times import standardized
+from ..regression import standardized, without
 
 WIDE = 12  # features: with fewer, a network finds the relevant ones itself
 _MOST = 30  # are chosen; the weaker ones get a straight line
@@ -30,37 +30,33 @@ def screen(X: Floats, Y: Floats, weight: Floats) -> Screening:
     bent = np.tanh(Z / 2)
     effects = np.stack([Z, bent**2, bent**3], axis=2) * root[..., None]
     basis = root / np.linalg.norm(root)
-    residual = _without(Y[rows] * root, basis)
+    residual = without(Y[rows] * root, basis)
     chosen: list[int] = []
     while len(chosen) < _MOST and 3 * basis.shape[1] < len(Z):
         found = _best_feature(effects, residual, basis, chosen)
         columns = effects[:, found].reshape(len(Z), -1)
         if not found and Z.shape[1] <= _MOST_PAIRED and (found := _best_pair(bent, root, residual)):
             columns = bent[:, found].prod(axis=1, keepdims=True) * root
-        if not found or np.linalg.norm(new := _without(columns, basis)) < 1e-6:
+        if not found or np.linalg.norm(new := without(columns, basis)) < 1e-6:
             break
         vectors, sizes, _ = np.linalg.svd(new, full_matrices=False)
         basis = np.hstack([basis, vectors[:, sizes > 1e-8 * sizes[0]]])
-        residual = _without(residual, basis)
+        residual = without(residual, basis)
         chosen += [j for j in found if j not in chosen]
     others = np.setdiff1d(np.arange(X.shape[1]), chosen)
     slopes, deviation = np.zeros((X.shape[1], Y.shape[1])), X[rows].std(axis=0)
     slopes[others] = _ridge(
-        _without(effects[:, others, 0], basis), residual, len(Z) - basis.shape[1]
+        without(effects[:, others, 0], basis), residual, len(Z) - basis.shape[1]
     )
     return Screening(
         np.sort(chosen).astype(np.int64), slopes / np.where(deviation > 0, deviation, 1)[:, None]
     )
 
 
-def _without(columns: Floats, basis: Floats) -> Floats:
-    return columns - basis @ (basis.T @ columns)
-
-
 def _best_feature(effects: Floats, residual: Floats, basis: Floats, chosen: list[int]) -> list[int]:
     """Return the feature that explains most of the residual, if that is significant."""
     n, n_features, k = effects.shape
-    left = _without(effects.reshape(n, -1), basis).reshape(effects.shape).transpose(1, 2, 0)
+    left = without(effects.reshape(n, -1), basis).reshape(effects.shape).transpose(1, 2, 0)
     products = left @ (residual / (residual.std(axis=0) + 1e-300))
     gram = left @ left.transpose(0, 2, 1) + 1e-9 * n * np.eye(k)
     scores = (products * np.linalg.solve(gram, products)).sum(axis=(1, 2)) * (
