@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._jit import Floats
+from .matrices import eigenpairs, solve
 from .objective import Objective, Point
-from .solver import LevenbergMarquardt, solve
+from .solver import LevenbergMarquardt
 
 _STRENGTHS = np.logspace(-7, 6, 53)[:, None]  # from no penalty to a linear model, finely
 # A fit that nearly interpolates says nothing about the noise, so each round may lower
@@ -40,7 +41,7 @@ def weigh(objective: Objective, alpha: float | None = None) -> Evidence:
     if free.any():
         eliminated = solve(hessian[free][:, free], objective.penalty[free] + 1e-9, coupling)
     reduction = coupling.T @ eliminated
-    values, vectors = np.linalg.eigh(hessian[shrunk][:, shrunk] - reduction[:-1, :-1])
+    values, vectors = eigenpairs(hessian[shrunk][:, shrunk] - reduction[:-1, :-1])
     values, loads = np.maximum(values, 0), (right[shrunk] - reduction[:-1, -1]) @ vectors
 
     strengths = _STRENGTHS if alpha is None else np.array([[max(alpha, 1e-7)]])

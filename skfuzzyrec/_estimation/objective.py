@@ -5,15 +5,14 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.linalg.blas import dsyrk
 
-from .._jit import Floats, Ints, compiled
-from .._model.networks.frame import add_scaled, put_scaled
+from .._jit import Floats
 from .._model.noise import Noise, stable_fraction
 from .._model.predictor import Predictor
 from .._model.recursion import Segments, run
 from .._model.sensitivity import sensitivities
 from .curvature import NoiseCurvature
+from .gram import Gram, SparseGram
 
 _ROUNDING = 1e-12  # of an output's scale: keeps the logarithm of an exact fit's error finite
 _N_PROBES = 32  # error patterns at which the noise filter must be stable
@@ -170,39 +169,37 @@ class Objective:
             directions[: self.predictor.n_plant] = point.initial.directions
         r, errors = directions.shape[1], self.target - point.predicted
         size, balance = r + len(point.offsets), np.sqrt(point.variance[0] / point.variance)
-        gram, descent = np.zeros((size, size), order="F"), np.zeros(size)
-        initial = np.zeros((self.segments.n_segments if r else 0, r, size + 1))
         curvature = None
         if self.exact and near and point.noise.order:
             forcing = errors * self._weights * balance**2
             curvature = NoiseCurvature(point.noise, errors, self.segments.depth, forcing, size)
         states, scales = self._states(point.initial), np.sqrt(self._weights) * balance
         is_plain = not r and bool(np.all(scales == 1))
+        is_sparse = len(balance) > 1 and not len(self.predictor.wiring.features)
+        gram = (
+            SparseGram(self.predictor, self.n_free)
+            if is_sparse
+            else Gram(size, r, self.segments.n_segments, self.counts)
+        )
         with np.errstate(all="ignore"):
             for steps, block in sensitivities(
                 point.predictor, self.segments, states, directions, self.n_free
             ):
                 if curvature is not None:
                     curvature.add(steps, block)
-                residuals = errors[steps].flatten()
-                n, segment = len(residuals), self.segments.segment[steps]
-                if not is_plain:
-                    n = _keep_scored(block, residuals, scales[steps], segment, initial)
-                if n:
-                    rows = block.reshape(-1, size)[:n]
-                    dsyrk(1.0, rows.T, beta=1.0, c=gram, overwrite_c=True)
-                    descent += residuals[:n] @ rows
-            hessian = gram[r:, r:] + gram[r:, r:].T
-            hessian.flat[:: size - r + 1] *= 0.5
+                segment = self.segments.segment[steps]
+                gram.add(block, errors[steps], None if is_plain else scales[steps], segment)
+            (hessian, descent), initial = gram.sums(), gram.initial
             if curvature is not None:
                 hessian += curvature.matrix
             hessian *= self._spread / point.variance[0]
             hessian *= self._spread[:, None]
-            initial *= np.concatenate([np.ones(r), self._spread, [1]]) / point.variance[0]
         if point.initial:
+            with np.errstate(all="ignore"):
+                initial *= np.concatenate([np.ones(r), self._spread, [1]]) / point.variance[0]
             initial[:, :, :r] += np.eye(r)
             initial[:, :, -1] -= point.initial.offsets
-        return Quadratic(hessian, descent[r:] * self._spread / point.variance[0], initial)
+        return Quadratic(hessian, descent * self._spread / point.variance[0], initial)
 
     def constrain(self, offsets: Floats) -> Floats:
         """Return nearby parameters that respect the bounds and keep the noise filter stable."""
@@ -242,29 +239,3 @@ def _probe_spots(order: int) -> Floats:
 def weighted_sum(weight: Floats, values: Floats) -> Floats:
     """Sum each column, with a weight for each row or for each value."""
     return weight @ values if weight.ndim == 1 else np.einsum("ij,ij->j", weight, values)
-
-
-@compiled
-def _keep_scored(
-    block: Floats, residuals: Floats, scales: Floats, segment: Ints, initial: Floats
-) -> int:
-    """Weight the scored rows and residuals, move them to the front, and return their number.
-
-    Also adds their products with the initial state's columns to their segment's sums.
-    """
-    n_steps, n_outputs, size = block.shape
-    n = 0
-    for step in range(n_steps):
-        for o in range(n_outputs):
-            scale, here = scales[step, o], step * n_outputs + o
-            if scale == 0.0:
-                continue
-            if scale != 1.0 or n != here:
-                put_scaled(block, n * size, scale, block, here * size, size)
-                residuals[n] = scale * residuals[here]
-            row = block[n // n_outputs, n % n_outputs]
-            for i in range(initial.shape[1]):
-                add_scaled(initial[segment[step], i], 0, row[i], row, 0, size)
-                initial[segment[step], i, size] += row[i] * residuals[n]
-            n += 1
-    return n

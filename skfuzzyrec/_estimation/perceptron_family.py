@@ -17,6 +17,7 @@ from .adam import MOST_EPOCHS, Schedule, count_epochs, descend
 from .family import Describe, Fit
 from .likeness import Likeness
 from .linear import Linear, fit_linear, unit_frame
+from .matrices import MANY_WEIGHTS
 from .objective import Prior
 from .one_step import online
 from .one_step.epochs import Curves, Passes, fit_with_noise, polish, run_epochs
@@ -27,7 +28,6 @@ from .starts import Propose, Shape, Start, count_weights, sharpen, start_percept
 from .tables.large import given_perceptron, large_perceptron
 
 _WIDTH = 16  # neurons by default: two vectors' worth, and enough for a smooth plant
-_NEWTON_WEIGHTS = 1200  # beyond this a Newton step costs more than many passes
 _PASSES_BEFORE_NEWTON = 10  # enough to spread the neurons over the data
 _MAX_WEIGHTS = 10**8  # 800 MB for each copy
 _SEARCH_WEIGHTS = 320  # in the widest candidate of a search, which trains dozens
@@ -249,7 +249,7 @@ class PerceptronFamily:
     def _uses_newton(self, net: Perceptron) -> bool:
         if self.newton:
             check_size(len(net.theta), "Use fewer neurons, or newton=False.")
-        return len(net.theta) <= _NEWTON_WEIGHTS if self.newton is None else self.newton
+        return len(net.theta) <= MANY_WEIGHTS if self.newton is None else self.newton
 
 
 def _attributes(net: Perceptron, learner: online.Learner, losses: list[float]) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from .family import Describe, Fit
 from .likeness import Likeness
 from .linear import Linear, fit_linear
 from .local_rules import Imitation, Trial
+from .matrices import MANY_WEIGHTS
 from .objective import Objective, Point
 from .one_step import rulebase
 from .one_step.noise_order import NoiseShape, add_noise
@@ -127,10 +128,11 @@ class RuleFamily:
         )
 
         plain = objective.resumed(point)
+        is_small = objective.n_free <= MANY_WEIGHTS
         noisy = rulebase.tune_spacing(add_noise(objective, point, noise), design)
-        point, n_steps = self._converge(samples.continued(noisy, self.exact), progress)
+        point, n_steps = self._converge(samples.continued(noisy, self.exact and is_small), progress)
         net, support = point.net, support[kept]
-        if len(links.targets):
+        if len(links.targets) and is_small:
             own = excerpt.continued(noisy.resumed(point))
             loop = Loop.of_links(links, samples.X.shape[1])
             net, kept = self._believable(

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from enum import Enum
 
 import numpy as np
-from scipy.linalg import lapack
 
 from .._jit import Floats
+from .matrices import JITTER, solve
 from .objective import Objective, Point, Quadratic
 
 TOLERANCE = 1e-3  # a relative gain below this is lost in the noise
@@ -17,7 +17,6 @@ _LEAST_DAMPING = 1e-9  # above zero, so that multiplying can raise it again
 _FASTEST_EASING = 0.2  # the damping falls by at most this factor a step
 _NEAR = 0.02  # a step that lowers the cost by less than this fraction is near the optimum
 _STALLS = 3  # one short step may be the damping's doing
-_JITTER = 1e-13  # lifts the diagonal clear of its own rounding error
 
 
 class Stop(Enum):
@@ -88,7 +87,7 @@ def check_size(n_parameters: int, remedy: str) -> None:
     """Refuse a problem whose Hessian would not fit in memory."""
     if n_parameters > MAX_PARAMETERS:
         raise ValueError(
-            f"This model has {n_parameters} weights, too many for Newton's method, whose memory "
+            f"This model needs {n_parameters} weights, too many for Newton's method, whose memory "
             f"grows with their square; the limit is {MAX_PARAMETERS}. {remedy}"
         )
 
@@ -115,7 +114,7 @@ def _try_step(
 def _eliminate(initial: Floats, damping: float) -> tuple[Floats, Floats]:
     """Return how each initial state answers a step, and the Schur complement's correction."""
     n = initial.shape[1]
-    own, coupling = initial[:, :, :n] * (1 + _JITTER * np.eye(n)), initial[:, :, n:]
+    own, coupling = initial[:, :, :n] * (1 + JITTER * np.eye(n)), initial[:, :, n:]
     reply = np.asarray(np.linalg.solve(own + damping * np.eye(n), coupling), np.float64)
     width = coupling.shape[2]
     return reply, coupling.reshape(-1, width).T @ reply.reshape(-1, width)
@@ -137,18 +136,3 @@ def _constrained_step(
         if len(rest):
             step[~held] = solve(hessian[np.ix_(~held, ~held)], ridge[~held], rest)
     return step
-
-
-def _factor(hessian: Floats, ridge: Floats) -> Floats | None:
-    matrix = hessian.copy()
-    matrix.flat[:: len(matrix) + 1] = hessian.diagonal() * (1 + _JITTER) + ridge
-    factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-    return None if failed else factor
-
-
-def solve(hessian: Floats, ridge: Floats, right: Floats) -> Floats | None:
-    """Solve with `ridge` added to the diagonal; None unless that is positive definite."""
-    if not len(hessian):
-        return right
-    factor = _factor(hessian, ridge)
-    return None if factor is None else lapack.dpotrs(factor, right, lower=True)[0]

@@ -27,7 +27,7 @@ from .recursion import (
 )
 
 _BLOCK_VALUES = 2**16  # a block of derivatives of this size stays in cache
-_FEWEST_BLOCK_ROWS = 256  # fewer make BLAS slow
+_FEWEST_BLOCK_ROWS, _FEWEST_BLOCK_STEPS = 256, 96  # fewer make BLAS slow
 
 
 class Tangents(NamedTuple):
@@ -202,7 +202,8 @@ def sensitivities(
     """
     n, n_outputs = len(segments.rows), predictor.n_outputs
     work, tangents = Scratch.of(predictor), Tangents.of(predictor, directions, n_free)
-    length = min(n, max(_BLOCK_VALUES // tangents.size, _FEWEST_BLOCK_ROWS) // n_outputs + 1)
+    n_rows = max(_BLOCK_VALUES // tangents.size, _FEWEST_BLOCK_ROWS)
+    length = min(n, max(n_rows // n_outputs, _FEWEST_BLOCK_STEPS) + 1)
     block, predicted = np.zeros((length, n_outputs, tangents.size)), np.empty(n_outputs)
     for first in range(0, n, length):
         part = block[: n - first]

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..._model.noise import MAX_WEIGHTS, blank_noise
 from ..._records.overwriting import REACH
+from ..matrices import solve
 from ..objective import Objective, Point
-from ..solver import minimize, solve
+from ..solver import minimize
 
 _MAX_AUTO_ORDER = 3  # the tensor product doubles with each order
 _ROWS_PER_WEIGHT = 10  # fewer cannot tell colour from chance

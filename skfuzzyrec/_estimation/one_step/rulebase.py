@@ -12,6 +12,7 @@ from ..._model.networks.spline import kernel_matrix
 from ..._records.lags import Feedback
 from ..evidence import Evidence, tuning_steps, weigh
 from ..linear import Linear
+from ..matrices import MANY_WEIGHTS
 from ..objective import Objective, Point, Prior
 from ..solver import minimize
 from ..starts import GENTLE, Shape, start_rules
@@ -85,7 +86,7 @@ def tune_spacing(objective: Objective, design: Design) -> Objective:
     Training the spacings with the weights finds their proportions, but makes them too
     narrow, since narrow rules need smaller weights. The evidence sets their common scale.
     """
-    if design.spacing is not None:
+    if design.spacing is not None or objective.n_free > MANY_WEIGHTS:
         return objective
 
     def assessed(start: Objective, net: Rules) -> Evidence:
