@@ -8,10 +8,9 @@ from .._model.model import Model
 from .._model.noise import Noise, silence
 from .._model.prediction import ahead
 from .._model.predictor import Predictor, Wiring
-from .._records.lags import Lags
 from .._records.record import Record
 from .assembly import member_of, model_of
-from .closed_loop import is_misled, smaller_orders
+from .closed_loop import is_misled
 from .family import Family, Fit
 from .linear import fit_linear
 from .monotonicity import with_signs
@@ -20,7 +19,8 @@ from .one_step.samples import Samples
 from .search.adoption import Adoption
 from .search.boundedness import BoundednessCheck
 from .search.candidates import Candidate, Recipe, log_error
-from .search.data import EstimationData
+from .search.data import SHORTEST_RUN, EstimationData
+from .search.offer import make_offer
 from .search.recipes import Menu
 from .search.search import EXCERPT, LONG, Search
 from .search.training import Trainer
@@ -28,6 +28,7 @@ from .search.validation import Validation
 from .search.workers import Workers
 from .solver import minimize
 from .starts import Start, linear_start
+from .structure.pruning import pruned
 from .structure.selection import Selection, select_lags
 from .task import Goal, Task
 
@@ -37,8 +38,6 @@ _PENALTIES = (1.0, 10.0, 100.0, 1e4, 1e8)  # the last leaves the linear model
 _CHECKED_ROWS = 5000  # of the record, in the boundedness check of a one-step fit
 _NOISE_ROWS, _NOISE_STEPS = 40_000, 50  # for a noise network's few weights
 _RIVAL_STEPS = 10**7  # of the recursion, to compare fits at a finite horizon: about a second
-_SHORTEST_RUN = 8  # rows: on fewer, a free initial state can explain all the outputs
-_ROWS_PER_STATE = 15  # fewer cannot pin down a state's weights
 
 
 class Identified(NamedTuple):
@@ -74,16 +73,19 @@ def _identify(family: Family, task: Task, goal: Goal, workers: Workers) -> Ident
     data = task.estimation_data()
     if not data.weight.any():
         raise task.too_incomplete()
-    if goal.n_states and _is_too_short(data):
+    if goal.n_states and data.is_too_short:
         raise ValueError(
-            f"n_states={goal.n_states} needs runs of {_SHORTEST_RUN} rows beyond the longest lag, "
+            f"n_states={goal.n_states} needs runs of {SHORTEST_RUN} rows beyond the longest lag, "
             "with measured outputs. Pass longer ones, or n_states=0."
         )
-    if _is_too_short(data) or (
+    if data.is_too_short or (
         not (goal.n_states or data.is_sparse)
         and (data.scored.sum() < _FEWEST_ROWS or _is_linear(task))
     ):
         return _one_step(family, task, workers)
+    if (fewer := pruned(selection, data, task.schema.outputs)) is not selection:
+        task = task.with_lags(fewer.lags)
+        selection, data = fewer, task.estimation_data()
     found = _search(family, task, goal, selection, data, workers)
     if goal.horizon is None or len(found.model.members[0].predictor.disturbance.lags):
         return found
@@ -110,15 +112,6 @@ def _settled(goal: Goal, family: Family, task: Task) -> Goal:
         if goal.n_states == 0
         else goal._replace(horizon=None, every_horizon=goal.every_horizon or bool(goal.n_states))
     )
-
-
-def _is_too_short(data: EstimationData) -> bool:
-    """Tell whether no run is long enough to judge a free run on."""
-    if not data.scored.any():
-        return True
-    last = np.flatnonzero(data.scored)
-    depth = last - data.starts[np.searchsorted(data.starts, last, "right") - 1]
-    return bool(depth.max() + 1 < _SHORTEST_RUN)
 
 
 def _is_linear(task: Task) -> bool:
@@ -169,39 +162,16 @@ def _search(
     data: EstimationData,
     workers: Workers,
 ) -> Identified:
-    schema, n_outputs = task.schema, len(task.schema.outputs)
-    closed = not goal.n_states and is_misled(task, data)
-    narx_lags, state_lags = selection.narx, selection.state_inputs
-    order = [*schema.outputs, *schema.inputs]
-    levels = Lags.of({schema.outputs[o]: [1] for o in task.physics.integrating})
-    state_lags = [Lags.union([levels, own], order) for own in state_lags]
-    if goal.n_states:
-        given = {
-            s: schema.lags.of_signal(s)
-            for s in schema.outputs
-            if task.request.counts[s] is not None or not len(schema.used_inputs)
-        }
-        narx_lags, state_lags = [], [Lags.union([Lags.of(given), own], order) for own in state_lags]
-    elif closed:
-        narx_lags, state_lags = smaller_orders(task), []
-    elif goal.n_states == 0 or not len(schema.used_inputs):
-        state_lags = []
-    elif data.is_sparse:
-        narx_lags = []
-    lags = Lags.union([*narx_lags, *state_lags], order)
-    wider = task.with_lags(lags).estimation_data()
-    if not _is_too_short(wider):
-        data = wider
-    else:  # the runs leave no room for other lags
-        lags = schema.lags
-        narx_lags, state_lags = ([], [lags]) if goal.n_states else ([lags], [])
+    schema, closed = task.schema, not goal.n_states and is_misled(task, data)
+    offer, data = make_offer(task, goal, selection, data, closed)
+    lags = offer.lags
     validation = Validation(
         data.excerpt(EXCERPT) if len(data.Y) > LONG else data, goal.horizon, corrected=closed
     )
-    trainer = Trainer(family, validation, task.with_lags(lags), narx_lags, state_lags)
-    most_states = max(int(data.weight.sum()) // _ROWS_PER_STATE, 1)
+    trainer = Trainer(family, validation, task.with_lags(lags), offer.narx, offer.state_space)
     single = family.is_sized or goal.n_states is not None
-    menu = Menu(n_outputs, len(narx_lags), len(state_lags), goal.n_states, most_states, closed)
+    sets = len(offer.narx), len(offer.state_space)
+    menu = Menu(len(schema.outputs), *sets, goal.n_states, offer.most_states, closed)
     chosen = Search(trainer, menu, data, workers).run(
         goal.n_candidates, 1 if single else _MOST_NETWORKS
     )

@@ -10,6 +10,7 @@ from ..._records.lags import Lags
 from ..._records.record import Record, spread_rows
 from ..objective import weighted_sum
 
+SHORTEST_RUN = 8  # rows: on fewer, a free initial state can explain all the outputs
 _OVERLAP = 5  # how many k-step windows run through each row
 _EXCERPT_PIECES = 4  # few, since each has a transient to spend rows on
 _GOLDEN = (np.sqrt(5) - 1) / 2  # steps of this size lock on to no period
@@ -89,6 +90,13 @@ class EstimationData(NamedTuple):
     def is_sparse(self) -> bool:
         """Whether the outputs are measured too seldom for their lags to start a segment."""
         return bool(self.anchored.mean() < _PLENTY)
+
+    @property
+    def is_too_short(self) -> bool:
+        """Whether no segment is long enough to judge a free run on."""
+        rows = np.flatnonzero(self.scored)
+        depth = rows - self.starts[np.searchsorted(self.starts, rows, "right") - 1]
+        return bool(depth.max(initial=-1) + 1 < SHORTEST_RUN)
 
     def columns(self, places: Ints) -> "EstimationData":
         """Return the data with just some of its lags."""
