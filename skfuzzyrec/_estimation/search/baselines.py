@@ -23,7 +23,8 @@ _ODD = 0.1  # of the held-out mean square error: a model this far from its rival
 _RUNAWAY, _RUNAWAY_PRICE = 100.0, 2.0
 _STEPS = 10  # on all the rows, after the fit on a fold
 
-Train = Callable[[list[Recipe], list[Bools]], list[Candidate]]
+Job = tuple[Recipe, Bools]  # with the rows to hold out
+Train = Callable[[list[Job]], list[Candidate]]
 
 
 class Baseline(NamedTuple):
@@ -34,12 +35,13 @@ class Baseline(NamedTuple):
 
 
 def best_baseline(
-    recipes: list[Recipe], folds: list[Bools], train: Train, validation: Validation
+    recipes: list[Recipe], folds: list[Bools], train: Train, validation: Validation, hurried: bool
 ) -> Baseline:
     """Return the simplest of the best recipes, which come the simplest first.
 
     Slow modes can fit a record's drifts, pass a fold by luck and then run away. So a winner
     that is far from the median of its near rivals gives way to the most typical of them.
+    If `hurried`, the first fold alone decides.
     """
     data = validation.data
     runaways: set[Recipe] = set()
@@ -60,22 +62,28 @@ def best_baseline(
 
     results: list[list[Candidate]] = [[] for _ in recipes]
     for i, held in enumerate(folds):
-        trained = train([own[0].recipe for own in results] if i else recipes, [held] * len(results))
+        trained = train(
+            [(own, held) for own in ([c.recipe for c, *_ in results] if i else recipes)]
+        )
         results = [[*earlier, own] for earlier, own in zip(results, trained, strict=True)]
         runaways |= {own.recipe for own in trained if i == 0 and runs_away(own)}
-        if i == 1:
-            results = [results[k] for k in np.sort(np.argsort([*map(score, results)])[:_KEPT])]
+        if i == (0 if hurried else 1):
+            ranked = np.argsort([*map(score, results)])[: 1 if hurried else _KEPT]
+            results = [results[k] for k in np.sort(ranked)]
     best = min(map(score, results))
     rivals = [baseline(own) for own in results if score(own) <= best + _RIVAL]
     winner = next(own for own in rivals if score(own.by_fold) <= best + _TIE)
     if len(rivals) < 3 or validation.corrected:
         return winner
-    median = Median([own.whole for own in rivals], validation, np.random.RandomState(0))
+    place = next(i for i, own in enumerate(rivals) if own is winner)
+    return rivals[_unless_odd(place, [own.whole for own in rivals], best, validation)]
 
-    def distance(rival: Baseline) -> float:
-        return median.error(median.predict(rival.whole))
 
-    return winner if distance(winner) < best + np.log(_ODD) else min(rivals, key=distance)
+def _unless_odd(favourite: int, fits: list[Candidate], error: float, validation: Validation) -> int:
+    """Return the favourite, or the fit nearest their median if it is a fluke beside this error."""
+    median = Median(fits, validation, np.random.RandomState(0))
+    distances = [median.error(median.predict(fit)) for fit in fits]
+    return favourite if distances[favourite] < error + np.log(_ODD) else int(np.argmin(distances))
 
 
 def typical(linear: Baseline, validation: Validation) -> Candidate:
@@ -86,10 +94,7 @@ def typical(linear: Baseline, validation: Validation) -> Candidate:
     if len(linear.by_fold) < 3 or validation.corrected or linear.whole.initial:
         return linear.whole
     fits = [linear.whole, *linear.by_fold]
-    median = Median(fits, validation, np.random.RandomState(0))
-    distances = [median.error(median.predict(fit)) for fit in fits]
-    is_odd = distances[0] > np.mean([c.held_out for c in linear.by_fold]) + np.log(_ODD)
-    return fits[int(np.argmin(distances)) if is_odd else 0]
+    return fits[_unless_odd(0, fits, float(np.mean([c.held_out for c in fits[1:]])), validation)]
 
 
 def retrained(linear: Candidate, validation: Validation, moved: bool = False) -> Candidate:

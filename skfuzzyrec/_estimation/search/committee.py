@@ -16,7 +16,7 @@ from .data import Criterion
 from .validation import Validation
 from .workers import Workers
 
-_STUDENTS = 3  # the most typical members
+_STUDENTS = 4  # the most typical members
 _FEWEST_STEPS, _STEPS = 6, 25  # a student starts near its target
 _ALPHA = 0.1  # targets without noise need little penalty
 _NEAR_ENOUGH = 0.1  # of the members' own dispute: coming nearer earns a student little

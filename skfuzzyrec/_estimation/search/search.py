@@ -5,10 +5,12 @@ each fold, each a variation on a good earlier one. The best form a committee tha
 distilled, unless the record is long enough for one network to be trained on and on.
 """
 
+from collections.abc import Iterator
+from itertools import cycle, takewhile
+
 import numpy as np
 
-from ..._jit import Bools
-from .baselines import Baseline, best_baseline, retrained, typical
+from .baselines import Baseline, Job, best_baseline, retrained, typical
 from .boundedness import BoundednessCheck
 from .candidates import Candidate, Recipe
 from .committee import distil
@@ -26,6 +28,10 @@ _WORK, _GROWTH, _MOST_MEASUREMENTS = 3.0e9, 0.65, 100_000
 _NARROW_GROWTH = 0.25  # with one set of lags there is little to search
 _GENERATIONS_SHARE = 0.25  # of the budget, on a long record; the race has the rest
 _TEACHING_SHARE = 0.25  # on top of the budget, on a short one
+_CANDIDATE_SHARE = 0.6  # of the budget, at most
+# A plant is wide if the budget pays for fewer steps of its linear model than this. It gets one
+# candidate for each fold, and then a race with so many budgets.
+_WIDE_STEPS, _WIDE_RACE = 600, 1.5
 _MOST_CANDIDATES = 80  # on very short records, where work is cheap
 _ENOUGH_TO_GIVE_UP = 24  # candidates, if they gain next to nothing over the linear model
 _PROMISING = 1.0  # a fall in the log training error that shows something nonlinear to be found
@@ -62,11 +68,14 @@ class Search:
         """Return the candidates whose median is the model, with initial states for the record."""
         validation, quick = self.validation, (n_candidates or N_FOLDS) < N_FOLDS
         folds = validation.folds[: 1 if quick else N_FOLDS]
-        linear = best_baseline(self.menu.baselines(), folds, self._train, validation)
+        recipes = self.menu.baselines()
+        simplest = self.trainer.untrained(recipes[0], folds[0], np.random.RandomState(0))
+        is_wide = self.budget < _WIDE_STEPS * simplest.step_cost(len(validation.data.Y))
+        linear = best_baseline(recipes, folds, self._train_all, validation, hurried=is_wide)
         check = BoundednessCheck(validation.data, linear.whole)
         n_held = max(validation.n_independent(linear.by_fold[0]) / N_FOLDS, _FEWEST_INDEPENDENT)
         margin = _TIE + _LUCK / np.sqrt(n_held)
-        pools = self._evolve(linear, check, n_candidates, margin)
+        pools = self._evolve(linear, check, n_candidates or (N_FOLDS if is_wide else None), margin)
         whole = (
             Validation(self.record, validation.horizon, validation.corrected)
             if self.is_long
@@ -79,48 +88,54 @@ class Search:
         if most_networks == 1 and not (self.is_long or validation.horizon or validation.corrected):
             pools = _without_strays(pools, check)  # there will be no others to outvote one
         best = _committee(pools)
-        if self.is_long or quick or validation.corrected:
-            budget = 0 if n_candidates else max(self.budget - self.spent, 0)  # a count is for speed
+        if self.is_long or is_wide or quick or validation.corrected:
+            left = _WIDE_RACE * self.budget if is_wide else max(self.budget - self.spent, 0)
+            budget = 0 if n_candidates else left  # a count is for speed
             entrants = [candidate for candidate in best if candidate.recipe.shape]
             return [race(entrants, (validation, whole), check, self.workers, budget)]
         return distil(
             best, validation, check, most_networks, self.workers, _TEACHING_SHARE * self.budget
         )
 
-    def _train(
-        self, recipes: list[Recipe], folds: list[Bools], name: str | None = None
-    ) -> list[Candidate]:
-        """Train each recipe with its fold held out."""
-        jobs = list(zip(recipes, folds, strict=False))
-        trained = self.workers.map(
-            lambda job, rng: self.trainer.train(job[0], job[1], rng), jobs, name
-        )
+    def _train(self, job: Job, rng: np.random.RandomState) -> Candidate:
+        return self.trainer.train(*job, rng, _CANDIDATE_SHARE * self.budget)
+
+    def _train_all(self, jobs: list[Job]) -> list[Candidate]:
+        trained = self.workers.map(self._train, jobs, None)
         self.spent += sum(candidate.work for candidate in trained)
         return trained
 
     def _evolve(
         self, linear: Baseline, check: BoundednessCheck, count: int | None, margin: float
     ) -> Pools:
-        """Train `count` candidates, or as many as the budget pays for."""
+        """Train `count` candidates, or as many as the budget pays for, on each fold in turn."""
         pools, openings, rng = [[c] for c in linear.by_fold], self.menu.openings(), self.workers.rng
-        limit = self.budget * (_GENERATIONS_SHARE if self.is_long else 1)
-        most = count or _MOST_CANDIDATES
-        for first in range(0, most, len(pools)):
-            hopeless = first >= _ENOUGH_TO_GIVE_UP and _is_hopeless(pools, linear, margin)
-            if self.workers.stopped or (
-                not count and first >= len(openings) and (self.spent > limit or hopeless)
-            ):
-                break
-            recipes = [
-                openings[i]
-                if i < len(openings)
-                else self.menu.draw(rng, _parent(pools, linear, rng))
-                for i in range(first, min(first + len(pools), most))
-            ]
-            trained = self._train(recipes, self.validation.folds, "candidates")
-            for pool, candidate in zip(pools, trained, strict=False):
-                if candidate.merit < np.inf and check.admits(candidate):
-                    pool.append(candidate)
+        limit = self.budget * (_GENERATIONS_SHARE if self.is_long else 1) - self.spent
+        most, works = count or _MOST_CANDIDATES, list[float]()
+
+        def is_enough(n: int) -> bool:
+            if count or n < len(openings) or n % len(pools):
+                return False
+            hopeless = n >= _ENOUGH_TO_GIVE_UP and _is_hopeless(pools, linear, margin)
+            return hopeless or bool(n * np.mean(works) > limit)
+
+        def jobs() -> Iterator[Job]:
+            for i in takewhile(lambda n: not is_enough(n), range(most)):
+                is_opening = i < len(openings)
+                recipe = (
+                    openings[i] if is_opening else self.menu.draw(rng, _parent(pools, linear, rng))
+                )
+                yield recipe, self.validation.folds[i % len(pools)]
+
+        def judged(job: Job, rng: np.random.RandomState) -> tuple[Candidate, bool]:
+            candidate = self._train(job, rng)
+            return candidate, candidate.merit < np.inf and check.admits(candidate)
+
+        results = self.workers.stream(judged, jobs(), N_FOLDS, "candidates", most)
+        for pool, (candidate, is_sound) in zip(cycle(pools), results):
+            works.append(candidate.work)
+            pool += [candidate] * is_sound
+        self.spent += sum(works)
         return pools
 
 

@@ -23,12 +23,13 @@ from .validation import Validation
 _FEWEST_WINDOWS = 8  # a stage of multiple shooting keeps this many, however long they are
 _RUNAWAY = 1e6  # in deviations: a first guess whose states go this far is unstable
 _WINDOWS = (1, 8, 40, 200, 1000)  # each about five times the last: near enough to converge
-_SHOOTING_STEPS, _SHOOTING_ROWS = 10, 4000  # on each of those: they only have to come near
+_SHOOTING_STEPS, _SHOOTING_VALUES = 10, 4000  # on each of those: they only have to come near
+_VALUES_PER_WEIGHT = 5  # but with fewer they learn the noise
 _BASELINE_STEPS = 12  # a linear model needs few
 _NOISE_WINDOW = 40  # over shorter windows noise hides the nonlinearity, so the penalty eases
 _LINEAR_STEPS = 4  # on a first guess's linear model; more fit it to the record's drifts
 _LINEAR_ALPHA = 1.0  # holds that model near its guess
-_STEPS = 60  # at most, on the last criterion
+_FEWEST_STEPS, _STEPS = 6, 60  # on the last criterion
 _PATIENCE = 10  # steps without a better held-out error, after which a candidate is overfitting
 _PROMISE = 0.6  # the training error's share in judging whether to go on
 _BETTER = 0.005  # a fall in the log error that counts
@@ -75,11 +76,31 @@ class Trainer:
         self._narx_starts = [self._narx_start(own) for own in self.narx]
         self.guesses = [first_guesses(own.stepped) for own in self.state_space]
 
-    def train(self, recipe: Recipe, held: Bools, rng: np.random.RandomState) -> Candidate:
-        """Return a new candidate at its best on the `held` rows, which it does not learn from."""
+    def train(
+        self, recipe: Recipe, held: Bools, rng: np.random.RandomState, work: float
+    ) -> Candidate:
+        """Return a new candidate at its best on the `held` rows, which it does not learn from.
+
+        Each stage takes fewer steps where those on the whole data would cost more than `work`.
+        """
+        candidate, checkpoints = self.untrained(recipe, held, rng), []
+        affordable = int(work / candidate.step_cost(len(self.validation.data.Y)))
+        if not (recipe.n_states or self.validation.corrected):
+            n_steps = int(np.clip(affordable // 3, _FEWEST_STEPS // 2, _SHOOTING_STEPS))
+            checkpoints = self._shoot(candidate, held, rng, n_steps)
+            candidate = checkpoints[-1] if checkpoints else candidate
+            if checkpoints and candidate.seen > min(c.seen for c in checkpoints) + _LOST:
+                candidate = min(checkpoints, key=lambda c: c.seen)._replace(work=candidate.work)
+        most = _STEPS if recipe.shape or self.validation.corrected else _BASELINE_STEPS
+        last = finish(candidate, self.validation, held, min(max(affordable, _FEWEST_STEPS), most))
+        rivals = checkpoints if recipe.shape else []  # a baseline is what its recipe says
+        return min([last, *rivals], key=lambda c: c.merit)._replace(work=last.work)
+
+    def untrained(self, recipe: Recipe, held: Bools, rng: np.random.RandomState) -> Candidate:
+        """Return a candidate that is still its linear model."""
         if recipe.n_states:
-            return self._train_state_space(recipe, held, rng)
-        return self._train_narx(recipe, held, rng)
+            return self._state_space_candidate(recipe, held, rng)
+        return self._narx_candidate(recipe, rng)
 
     def _narx_start(self, structure: Structure) -> tuple[Linear, Propose]:
         data = structure.stepped
@@ -91,7 +112,7 @@ class Trainer:
         linear = fit_linear(samples.X, samples.Y, samples.weight)
         return linear, self.family.proposer(samples, linear, structure.feedback)
 
-    def _train_narx(self, recipe: Recipe, held: Bools, rng: np.random.RandomState) -> Candidate:
+    def _narx_candidate(self, recipe: Recipe, rng: np.random.RandomState) -> Candidate:
         places, feedback, data, increments = self.narx[recipe.lags]
         linear, propose = self._narx_starts[recipe.lags]
         start = propose(recipe.shape, rng) if recipe.shape else linear_start(linear)
@@ -104,41 +125,25 @@ class Trainer:
             predictor = predictor._replace(
                 noise=noise, disturbance=_drift(n_outputs, 1 + _HALF_WAY)
             )
-        candidate = Candidate(recipe, places, predictor, start)
-        if self.validation.corrected:
-            return finish(candidate, self.validation, held)
-
-        n_steps = _STEPS if recipe.shape else _BASELINE_STEPS
-        checkpoints = self._shoot(candidate, data, held, rng)
-        candidate = checkpoints[-1] if checkpoints else candidate
-        if checkpoints and candidate.seen > min(c.seen for c in checkpoints) + _LOST:
-            candidate = min(checkpoints, key=lambda c: c.seen)._replace(work=candidate.work)
-        last = finish(candidate, self.validation, held, n_steps)
-        rivals = checkpoints if recipe.shape else []  # a baseline is what its recipe says
-        return min([last, *rivals], key=lambda c: c.merit)._replace(work=last.work)
+        return Candidate(recipe, places, predictor, start)
 
     def _shoot(
-        self, candidate: Candidate, data: EstimationData, held: Bools, rng: np.random.RandomState
+        self, candidate: Candidate, held: Bools, rng: np.random.RandomState, n_steps: int
     ) -> list[Candidate]:
         """Multiple shooting: train on ever longer windows, and return the candidate after each."""
+        data = self.narx[candidate.recipe.lags].data
         limits = candidate.recipe.memory, self.validation.horizon, (data.stops - data.starts).max()
         longest, checkpoints = min(filter(None, limits)), []
-        gap = len(data.Y) // np.count_nonzero(
-            data.scored
-        )  # shorter windows would learn the interpolation
+        fewest_rows = _VALUES_PER_WEIGHT * candidate.start.n_free // data.Y.shape[1]
+        # Windows shorter than the gaps between measurements would learn the interpolation.
+        gap = len(data.Y) // np.count_nonzero(data.scored)
         lengths = [n for n in _WINDOWS if n >= gap and (n == 1 or 3 * n < longest)]
-        for length in lengths[
-            rng.randint(2) if candidate.recipe.shape and len(lengths) > 2 else 0 :
-        ]:
+        first = rng.randint(2) if candidate.recipe.shape and len(lengths) > 2 else 0
+        for length in lengths[first:]:
             alpha = candidate.start.alpha * min(1.0, np.sqrt(length / min(_NOISE_WINDOW, longest)))
-            criterion = (
-                data.windows(length)
-                .only(~held)
-                .thinned(max(_SHOOTING_ROWS, _FEWEST_WINDOWS * length))
-            )
-            solver = LevenbergMarquardt(
-                candidate.objective(criterion, alpha=alpha), _SHOOTING_STEPS
-            )
+            n_rows = max(_SHOOTING_VALUES // data.Y.shape[1], _FEWEST_WINDOWS * length)
+            criterion = data.windows(length).only(~held).thinned(max(n_rows, fewest_rows))
+            solver = LevenbergMarquardt(candidate.objective(criterion, alpha=alpha), n_steps)
             for point in solver:
                 candidate = candidate.after_step(point.variance) if solver.n_steps else candidate
             work = candidate.work + (solver.n_steps + 1) * candidate.step_cost(
@@ -148,7 +153,7 @@ class Trainer:
             checkpoints.append(candidate)
         return checkpoints
 
-    def _train_state_space(
+    def _state_space_candidate(
         self, recipe: Recipe, held: Bools, rng: np.random.RandomState
     ) -> Candidate:
         structure, guesses = self.state_space[recipe.lags], self.guesses[recipe.lags]
@@ -159,9 +164,9 @@ class Trainer:
         guess = linearization(
             data, structure.feedback, states[:, : recipe.n_states], data.Y, structure.data.Y
         )
-        candidate = self._state_candidate(recipe._replace(shape=None), structure, guess, rng)
+        candidate = self._from_guess(recipe._replace(shape=None), structure, guess, rng)
         if recipe.shape is None:
-            return finish(candidate, self.validation, held, _BASELINE_STEPS)
+            return candidate
         criterion = training_criterion(candidate, self.validation, held)
         candidate = candidate.at(minimize(candidate.objective(criterion), _LINEAR_STEPS))
         simulated, visited = candidate.trajectory(self.validation.data)
@@ -173,13 +178,9 @@ class Trainer:
                 data, structure.feedback, visited[:, hidden], outputs, structure.data.Y
             )
         work = 2 * (_LINEAR_STEPS + 1) * candidate.step_cost(len(data.Y))
-        return finish(
-            self._state_candidate(recipe, structure, guess, rng)._replace(work=work),
-            self.validation,
-            held,
-        )
+        return self._from_guess(recipe, structure, guess, rng)._replace(work=work)
 
-    def _state_candidate(
+    def _from_guess(
         self, recipe: Recipe, structure: Structure, guess: Linearization, rng: np.random.RandomState
     ) -> Candidate:
         start = linear_start(guess.linear)._replace(alpha=_LINEAR_ALPHA)
@@ -218,7 +219,7 @@ def finish(
     candidate: Candidate,
     validation: Validation,
     held: Bools,
-    n_steps: int = _STEPS,
+    n_steps: int,
     slack: float = 0.0,
 ) -> Candidate:
     """Train until the candidate's merit stops improving, and return it at its best.

@@ -1,7 +1,9 @@
 """Running a search's independent jobs, with the same result on any number of threads."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from ..one_step.samples import Progress
 
 Result = TypeVar("Result")
+Job = Callable[[Any, np.random.RandomState], Result]
 
 
 class Workers:
@@ -18,21 +21,32 @@ class Workers:
         self.rng, self.n_threads, self.progress = rng, n_threads, progress
         self.stopped = False  # whether a callback has asked for an end
 
-    def map(
-        self,
-        job: Callable[[Any, np.random.RandomState], Result],
-        items: Sequence[Any],
-        name: str | None,
-    ) -> list[Result]:
+    def map(self, job: Job[Result], items: Sequence[Any], name: str | None) -> list[Result]:
         """Return the job's result on each item, or on the first few if a callback stops it."""
-        rngs = map(np.random.RandomState, self.rng.randint(2**31 - 1, size=len(items)))
+        return list(self.stream(job, items, len(items), name, len(items)))
+
+    def stream(
+        self, job: Job[Result], items: Iterable[Any], ahead: int, name: str | None, most: int
+    ) -> Iterator[Result]:
+        """Yield the results in order. An item is drawn once that `ahead` places before is yielded.
+
+        So later items may depend on earlier results, and no thread waits for a whole generation.
+        """
         pool = ThreadPoolExecutor(self.n_threads)
+        pending: deque[Callable[[], Result]] = deque()
+
+        def getters() -> Iterator[Callable[[], Result]]:
+            for item in items:
+                call = partial(job, item, np.random.RandomState(self.rng.randint(2**31 - 1)))
+                pending.append(pool.submit(call).result if self.n_threads > 1 else call)
+                if len(pending) == ahead:
+                    yield pending.popleft()
+            while pending:
+                yield pending.popleft()
+
         try:
-            results = (pool.map if self.n_threads > 1 else map)(job, items, rngs)
-            done = [
-                next(results) for _ in (self.progress(items, name, len(items)) if name else items)
-            ]
+            for get in self.progress(getters(), name, most) if name else getters():
+                yield get()
         finally:
             pool.shutdown(cancel_futures=True)
-        self.stopped |= len(done) < len(items)
-        return done
+        self.stopped |= bool(pending)
