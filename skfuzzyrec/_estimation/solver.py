@@ -14,6 +14,7 @@ TOLERANCE = 1e-3  # a relative gain below this is lost in the noise
 MAX_PARAMETERS = 4000  # above this the Hessian and its factor take more than 400 MB
 _MAX_RETRIES = 12  # by then the damping has grown 2**90 times
 _LEAST_DAMPING = 1e-9  # above zero, so that multiplying can raise it again
+_TEST_DAMPING = 1e-6  # just enough to fix a redundant direction
 _FASTEST_EASING = 0.2  # the damping falls by at most this factor a step
 _NEAR = 0.02  # a step that lowers the cost by less than this fraction is near the optimum
 _STALLS = 3  # one short step may be the damping's doing
@@ -81,6 +82,14 @@ class LevenbergMarquardt:
 def minimize(objective: Objective, max_iter: int, tol: float = TOLERANCE) -> Point:
     """Return where the solver ends."""
     return deque(LevenbergMarquardt(objective, max_iter, tol), maxlen=1)[0]
+
+
+def promised_gain(objective: Objective, point: Point) -> float:
+    """Return the fall in loss that an undamped step promises: the statistic of a score test."""
+    hessian, descent, _ = objective.quadratic(point)
+    descent -= objective.penalty * point.offsets
+    step = solve(hessian, objective.penalty + _TEST_DAMPING, descent)
+    return 0.0 if step is None else float(step @ descent)
 
 
 def check_size(n_parameters: int, remedy: str) -> None:

@@ -6,9 +6,8 @@ import numpy as np
 
 from ..._model.noise import MAX_WEIGHTS, blank_noise
 from ..._records.overwriting import REACH
-from ..matrices import solve
 from ..objective import Objective, Point
-from ..solver import minimize
+from ..solver import minimize, promised_gain
 
 _MAX_AUTO_ORDER = 3  # the tensor product doubles with each order
 _ROWS_PER_WEIGHT = 10  # fewer cannot tell colour from chance
@@ -59,11 +58,8 @@ def add_noise(objective: Objective, point: Point, shape: NoiseShape) -> Objectiv
             break
         wider = widened(order)
         start = wider.at(wider.start)
-        hessian, descent, _ = wider.quadratic(start)
-        descent -= wider.penalty * start.offsets
-        step = solve(hessian, wider.penalty + 1e-6, descent)
         price = added * np.log(objective.n_scored) + 2
-        if step is not None and step @ descent > price:
+        if promised_gain(wider, start) > price:
             trained = minimize(wider, _TRIAL_STEPS)
             if trained.loss < start.loss - price:
                 point = trained

@@ -14,7 +14,7 @@ from ..evidence import Evidence, tuning_steps, weigh
 from ..linear import Linear
 from ..matrices import MANY_WEIGHTS
 from ..objective import Objective, Point, Prior
-from ..solver import minimize
+from ..solver import minimize, promised_gain
 from ..starts import GENTLE, Shape, start_rules
 from .samples import Samples
 from .support import most_distinct
@@ -23,6 +23,8 @@ from .support import most_distinct
 _SPACINGS = (2.0, 1.0, 0.5, 0.25)
 _SPACING_RANGE = 1.2, 2.0  # of a search's rules, against the usual: a free run favours broad ones
 _GENTLE_SPACING, _GENTLE_WEIGHTS = 2.5, 30  # nearly polynomial rules differ little, so weigh more
+# Spacings are trained if that promises to lower the loss by the first, plus the second for each row.
+_CHANCE, _WORTHWHILE = 15.0, 0.02
 _WIDENING = 1.4  # half an octave: the evidence is flat over finer steps
 
 
@@ -93,8 +95,11 @@ def tune_spacing(objective: Objective, design: Design) -> Objective:
         start = replace(start, predictor=start.predictor._replace(net=net), n_free=objective.n_free)
         return weigh(start.resumed(minimize(start, 2)), design.alpha)
 
-    best = assessed(objective, objective.net)
     n_free = objective.n_free + len(objective.net.frame.center)
+    free = replace(objective, n_free=n_free)
+    if promised_gain(free, free.at(free.start)) < _CHANCE + _WORTHWHILE * free.n_scored:
+        return objective
+    best = assessed(objective, objective.net)
     *_, (tuned, point) = tuning_steps(replace(best.objective, n_free=n_free), design.alpha, 3, 5)
     tuned, net, score = tuned.resumed(point), point.net, np.inf
     price = 2.0 * (n_free - objective.n_free)
