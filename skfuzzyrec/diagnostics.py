@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ._correlation import CorrelationTest, late_input_test, residual_tests
 from ._estimation.linear import fit_linear
-from ._estimation.starts import linear_network
+from ._estimation.starts import linear_start
 from ._estimation.structure.dead_times import Scan
 from ._estimation.structure.feedback import find_feedback
 from ._jit import Floats
@@ -277,7 +277,7 @@ def _validate_rows(view: View, X: Any, y: Any, n_lags: int) -> ValidationReport:
     inputs = dict(zip(view.features, features.T, strict=True))
     tests = _tests(outputs, Y, residuals, inputs, np.zeros(1, np.int64), n_lags, 0)
     features, Y = features[complete], Y[complete]
-    linear = linear_network(fit_linear(features, Y, np.ones(len(Y)))).values(features)
+    linear = linear_start(fit_linear(features, Y, np.ones(len(Y)))).net.values(features)
     ours, held, rival = (
         _rmse(e)[None] for e in (residuals[complete], np.diff(Y, axis=0), Y - linear)
     )
@@ -324,7 +324,7 @@ def _linear_arx(model: Model, record: Record) -> Model:
         raise ValueError(f"No row of the record has {schema.lags.longest} samples of history.")
     linear = fit_linear(X[rows], Y[rows], np.ones(rows.sum()))
     wiring = Wiring.of(Y.shape[1], schema.lags.feedback(schema.outputs))
-    predictor = Predictor.of(linear_network(linear), wiring, Y.shape[1])
+    predictor = Predictor.of(linear_start(linear).net, wiring, Y.shape[1])
     rival = Model.of_lags(schema, Member(schema.lags, linear.moments, predictor))
     return rival._replace(warm_up=model.warm_up)
 

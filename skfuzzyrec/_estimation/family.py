@@ -8,7 +8,6 @@ import numpy as np
 
 from .._jit import Floats
 from .._model.networks.protocol import Network
-from .._model.networks.rules import Rules
 from .._model.noise import Noise
 from .._records.fill import Moments
 from .._records.lags import Feedback
@@ -31,6 +30,10 @@ class Fit(NamedTuple):
 
 class Family(Protocol):
     """A kind of network, with the settings that the user has fixed."""
+
+    @property
+    def kind(self) -> type:
+        """The networks' class."""
 
     @property
     def alpha(self) -> float | None:
@@ -64,7 +67,7 @@ class Family(Protocol):
     def proposer(self, samples: Samples, linear: Linear, feedback: Feedback) -> Propose:
         """Return a way to start networks for a longer horizon, or refuse with the reason."""
 
-    def linear_as_own(self, net: Rules, samples: Samples, rng: np.random.RandomState) -> Start:
+    def linear_as_own(self, net: Any, samples: Samples, rng: np.random.RandomState) -> Start:
         """Return a network of this kind that equals a linear one."""
 
     def describe(self, trained: Start, losses: list[float], samples: Samples) -> dict[str, Any]:
@@ -118,34 +121,9 @@ class ScaledFamily:
     family: Family
     learn_scaling: Callable[[Floats], Scaling]
 
-    @property
-    def alpha(self) -> float | None:
-        """The penalty; None if it is to be chosen."""
-        return self.family.alpha
-
-    @property
-    def noise_shape(self) -> NoiseShape:
-        """The noise network that is asked for."""
-        return self.family.noise_shape
-
-    @property
-    def has_noise_network(self) -> bool:
-        """Whether that is one of its own settings."""
-        return self.family.has_noise_network
-
-    @property
-    def is_sized(self) -> bool:
-        """Whether the user has fixed the network's size."""
-        return self.family.is_sized
-
-    @property
-    def stateless(self) -> str | None:
-        """The setting that rules out hidden states, if one does."""
-        return self.family.stateless
-
-    def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
-        """Return a network in the form that the user gets, which does not depend on scaling."""
-        return self.family.adopted(trained, samples, likeness)
+    def __getattr__(self, name: str) -> Any:
+        """Leave to the family whatever does not depend on scaling."""
+        return getattr(self.family, name)
 
     def changed(self, **settings: Any) -> "ScaledFamily":
         """Return the family with other settings."""
@@ -173,10 +151,6 @@ class ScaledFamily:
         scaling, samples = self._scaled(samples)
         scaled = trained._replace(net=trained.net.behind(*scaling.inverse))
         return self.family.describe(scaled, losses, samples)
-
-    def linear_as_own(self, net: Rules, samples: Samples, rng: np.random.RandomState) -> Start:
-        """Return a network of this kind that equals a linear one."""
-        return self.family.linear_as_own(net, samples, rng)
 
     def _scaled(self, samples: Samples) -> tuple[Scaling, Samples]:
         scaling = self.learn_scaling(samples.X)

@@ -138,7 +138,7 @@ def _one_step(family: Family, task: Task, workers: Workers) -> Identified:
     fit = fitted(family)
     feedback, n_outputs = schema.wired(schema.lags), samples.Y.shape[1]
     if family.alpha is None and len(feedback.lag):
-        start = linear_start(fit_linear(steps.X, steps.Y, steps.weight))
+        start = linear_start(fit_linear(steps.X, steps.Y, steps.weight), family.kind)
         start = increments.start(start, samples.X)
 
         def candidate(net: object) -> Candidate:

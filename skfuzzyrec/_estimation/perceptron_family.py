@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._model.networks.perceptron import Perceptron
-from .._model.networks.rules import Rules
 from .._model.noise import silence
 from .._records.fill import moments
 from .._records.lags import Feedback
@@ -56,6 +55,7 @@ class PerceptronFamily:
     random_state: Any
     noise_shape: NoiseShape = NoiseShape(0, 1, 2)
     has_noise_network: bool = False
+    kind = Perceptron
 
     @property
     def is_sized(self) -> bool:
@@ -171,7 +171,7 @@ class PerceptronFamily:
 
         return propose
 
-    def linear_as_own(self, net: Rules, samples: Samples, rng: np.random.RandomState) -> Start:
+    def linear_as_own(self, net: Perceptron, samples: Samples, rng: np.random.RandomState) -> Start:
         """Return a linear network as a perceptron with a skip path and weightless neurons."""
         ones, theta = np.ones(net.n_linear), net.blocks().linear
         linear = Linear(net.frame, theta, ones, ones, net.frame.y_scale, moments(samples.X))

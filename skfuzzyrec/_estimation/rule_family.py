@@ -64,6 +64,7 @@ class RuleFamily:
     max_iter: int
     tol: float
     has_noise_network: bool = True
+    kind = Rules
 
     @property
     def is_sized(self) -> bool:

@@ -86,14 +86,17 @@ def start_rules(
     return net._replace(theta=prior.mean.copy()), prior
 
 
-def linear_network(linear: Linear) -> Rules:
-    """Return the linear model as a network: a rule base without rules."""
-    return Rules(linear.frame, linear.theta.ravel(), len(linear.power), 0)
+def linear_start(linear: Linear, kind: type = Rules) -> Start:
+    """Return the linear model as a network without units, to be trained without a penalty.
 
-
-def linear_start(linear: Linear) -> Start:
-    """Return the linear model, ready to be trained without a penalty."""
-    net, prior = linear_network(linear), blank_prior(linear.theta.size)
+    Either kind does the same, but each takes seconds to compile.
+    """
+    (n_outputs, n_terms), theta = linear.theta.shape, linear.theta.ravel()
+    net: Any = Rules(linear.frame, theta, n_terms - 1, 0)
+    if kind is Perceptron:
+        sizes = np.array([n_terms - 1, 0, n_outputs])
+        net = Perceptron(linear.frame, theta, n_terms - 1, sizes, np.ones(n_outputs), 1.0, False)
+    prior = blank_prior(len(theta))
     prior.mean[:], prior.shrunk[:] = net.theta, 0
     return Start(net, prior, len(net.theta), 0.0)
 

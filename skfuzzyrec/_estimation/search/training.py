@@ -115,7 +115,9 @@ class Trainer:
     def _narx_candidate(self, recipe: Recipe, rng: np.random.RandomState) -> Candidate:
         places, feedback, data, increments = self.narx[recipe.lags]
         linear, propose = self._narx_starts[recipe.lags]
-        start = propose(recipe.shape, rng) if recipe.shape else linear_start(linear)
+        start = (
+            propose(recipe.shape, rng) if recipe.shape else linear_start(linear, self.family.kind)
+        )
         start = increments.start(start, data.table)
         n_outputs = data.Y.shape[1]
         predictor = Predictor.of(start.net, Wiring.of(n_outputs, feedback), n_outputs)
@@ -183,7 +185,7 @@ class Trainer:
     def _from_guess(
         self, recipe: Recipe, structure: Structure, guess: Linearization, rng: np.random.RandomState
     ) -> Candidate:
-        start = linear_start(guess.linear)._replace(alpha=_LINEAR_ALPHA)
+        start = linear_start(guess.linear, self.family.kind)._replace(alpha=_LINEAR_ALPHA)
         if recipe.shape:
             start = self.family.proposer(guess.samples, guess.linear, structure.feedback)(
                 recipe.shape, rng
