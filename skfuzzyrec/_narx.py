@@ -3,6 +3,7 @@
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -23,6 +24,7 @@ from ._model.model import Model
 from ._model.networks.protocol import Change, changed_alike
 from ._model.prediction import ahead, judged
 from ._model.results import reported
+from ._model.shortcuts import Shortcuts
 from ._model.simulation import simulate
 from ._neurofuzzy import SVRNeuroFuzzyRegressor
 from ._records.parsing import with_blank_signals
@@ -42,6 +44,8 @@ from ._sklearn import (
 )
 
 _USUAL_HISTORY = 50  # rows kept, so that a continuing record can be predicted this far ahead
+# Kept beside the estimators, since compiled calls cannot be pickled or copied.
+_SHORTCUTS: WeakKeyDictionary[Any, Shortcuts] = WeakKeyDictionary()
 
 
 def _has_own_network(plant: Any) -> bool:
@@ -332,11 +336,13 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         ndarray, Series or DataFrame of shape (n_samples,) or (n_samples, n_outputs)
             Labelled if X is. NaN from where a run diverges, with a `DivergenceWarning`.
         """
-        check_is_fitted(self)
-        self._schema_.check_feedback()
-        table, record = self._read(with_blank_signals(self._schema_, X))
-        simulated = simulate(self._model_, record, warm_up)
-        return reported(self._schema_, simulated, table.library, table.index)
+        shortcuts, schema = self._shortcuts(), self._schema_
+        if (result := shortcuts.simulate(X, warm_up)) is not None:
+            return result
+        table, record = self._read(with_blank_signals(schema, X))
+        simulated = shortcuts.simulate_record(record, warm_up)
+        simulated = simulate(self._model_, record, warm_up) if simulated is None else simulated
+        return reported(schema, simulated, table.library, table.index)
 
     def forecast(self, future: ArrayLike | int = 1, *, history: ArrayLike | None = None) -> Any:
         """Continue a history, starting from its last errors as the noise model sees them.
@@ -357,9 +363,8 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         ndarray, Series or DataFrame of shape (n_steps,) or (n_steps, n_outputs)
             Labelled if `future` or the history is.
         """
-        check_is_fitted(self)
-        self._schema_.check_feedback()
-        return forecast(self._model_, future, history).outputs
+        result = self._shortcuts().forecast(future, history)
+        return forecast(self._model_, future, history).outputs if result is None else result
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return the router, which passes metadata of `fit` on to another library's estimator."""
@@ -432,6 +437,15 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
             own._replace(net=changed_alike(own.net, change)) for own, change in pairs
         )
         steps_of(self.estimator_)[-1]._change_networks(changes)
+
+    def _shortcuts(self) -> Shortcuts:
+        """Return those of the fitted model, which must be able to run free."""
+        found = _SHORTCUTS.get(self)
+        if found is None or found.model is not getattr(self, "_model_", None):
+            check_is_fitted(self)
+            self._schema_.check_feedback()
+            found = _SHORTCUTS[self] = Shortcuts(self._model_)
+        return found
 
     def _read(self, X: Any) -> tuple[Table, Record]:
         table = read_columns(self, X)

@@ -48,7 +48,7 @@ def forecast(model: Model, future: Any, history: Any) -> Forecast:
             reported(schema, predicted, table.library, table.index), depth, run, origins
         )
     lengths = (record.stops - record.firsts).tolist()
-    index = _following(own, lengths) if library == "pandas" and record.order is None else None
+    index = following_index(own, lengths) if library == "pandas" and record.order is None else None
     return Forecast(reported(schema, predicted, library, index), depth, run, origins)
 
 
@@ -70,7 +70,7 @@ def _endings(model: Model, history: Any) -> tuple[Endings, str | None]:
     return model.endings_of(record, runs), table.library
 
 
-def _following(endings: list[Ending], lengths: list[int]) -> Any:
+def following_index(endings: list[Ending], lengths: list[int]) -> Any:
     """Return the pandas index of the rows after some endings."""
     import pandas as pd
 

@@ -41,6 +41,11 @@ class Member(NamedTuple):
     shares: Any = None  # of a rule base beside others: each rule's mean part in training
 
     @property
+    def has_lags_only(self) -> bool:
+        """Whether its whole state is past outputs, which measurements replace."""
+        return self.prior is None and self.predictor.n_state == self.predictor.n_plant
+
+    @property
     def feature_moments(self) -> Moments:
         """The moments of the lagged signals, then of the hidden states, as if independent."""
         if self.prior is None:

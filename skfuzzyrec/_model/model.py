@@ -145,9 +145,8 @@ class Model(NamedTuple):
     def history_of(self, record: Record, run: int, extra: int = 0) -> History:
         """Return the end of a run, with the states from `extra` rows before that."""
         record, longest = self.held(record.alone(run)), max(self.schema.lags.longest, 1)
-        n_rows, kept = len(record.signals), longest + extra + _FORGOTTEN
-        if n_rows > kept + self.warm_up and all(m.prior is None for m in self.members):
-            record, n_rows = Record.of_run(record.signals[-kept:]), kept
+        if (n_rows := self.n_remembered(len(record.signals), extra)) < len(record.signals):
+            record = Record.of_run(record.signals[-n_rows:])
         first = n_rows - extra
         if first < max(self.ready(record, clipped=False)[0], longest):
             return record.histories.get(0, History(record.signals))._replace(
@@ -155,6 +154,12 @@ class Model(NamedTuple):
             )
         states = self.final_states(record._replace(signals=record.signals[:first]))
         return History(record.signals[first - longest :].copy(), tuple(states), longest)
+
+    def n_remembered(self, n_rows: int, extra: int = 0) -> int:
+        """Return how many last rows of a run set the states of its last `extra` rows."""
+        kept = max(self.warm_up, 1) + extra + _FORGOTTEN
+        forgets = n_rows > kept + self.warm_up and all(m.prior is None for m in self.members)
+        return kept if forgets else n_rows
 
     def record_of(self, history: History, future: Floats | None = None) -> Record:
         """Return the record of a history and any rows after it."""
@@ -224,8 +229,7 @@ class Model(NamedTuple):
 
     def is_tabulated(self, member: Member, signals: Floats) -> bool:
         """Tell whether the lags of these signals hold a member's whole state."""
-        plain = member.prior is None and member.predictor.n_state == member.predictor.n_plant
-        return plain and not np.isnan(signals[:, self.schema.outputs]).any()
+        return member.has_lags_only and not np.isnan(signals[:, self.schema.outputs]).any()
 
     def _recent(self, record: Record, lags: Lags) -> Floats:
         """Return some lags for the row after a run; before the run, its first values."""

@@ -39,6 +39,24 @@ class StatePrior(NamedTuple):
         return cls(mean, np.ascontiguousarray(root[:, -_MOST_DIRECTIONS:]), variance + 1e-300)
 
 
+class Workspace(NamedTuple):
+    """The filter's settings, and the space that it works in."""
+
+    variance: Floats
+    underweighting: float
+    tangents: Tangents
+    slopes: Floats
+    errors: Floats
+
+    @classmethod
+    def of(cls, predictor: Predictor, prior: StatePrior) -> "Workspace":
+        """Return that of a predictor."""
+        tangents, n = Tangents.of(predictor, prior.directions, None), predictor.n_outputs
+        return cls(
+            prior.variance, _UNDERWEIGHTING, tangents, np.empty((n, tangents.size)), np.empty(n)
+        )
+
+
 @inlined
 def _update(
     tangents: Tangents, state: Floats, slopes: Floats, errors: Floats, o: int, noise: float
@@ -60,19 +78,17 @@ def _update(
 
 
 @compiled
-def _estimate(
+def filter_steps(
     predictor: Predictor,
     segments: Segments,
-    variance: Floats,
-    underweighting: float,
     states: Floats,
     work: Scratch,
-    tangents: Tangents,
-    slopes: Floats,
-    errors: Floats,
+    space: Workspace,
     predicted: Floats,
     visited: Floats,
 ) -> None:
+    """Do `estimate` in space that the caller provides."""
+    variance, underweighting, tangents, slopes, errors = space
     n_seen = 0
     for step in range(len(segments.rows)):
         row, segment = segments.rows[step], segments.segment[step]
@@ -97,15 +113,8 @@ def estimate(
     predictor: Predictor, prior: StatePrior, segments: Segments, states: Floats, visited: Floats
 ) -> Floats:
     """Do `run` from states that are as uncertain as the prior, and correct them on the way."""
-    n_outputs, tangents = predictor.n_outputs, Tangents.of(predictor, prior.directions, None)
-    predicted = np.empty((len(segments.rows), n_outputs))
-    work = (
-        Scratch.of(predictor),
-        tangents,
-        np.empty((n_outputs, tangents.size)),
-        np.empty(n_outputs),
-    )
-    _estimate(
-        predictor, segments, prior.variance, _UNDERWEIGHTING, states, *work, predicted, visited
+    predicted, work = np.empty((len(segments.rows), predictor.n_outputs)), Scratch.of(predictor)
+    filter_steps(
+        predictor, segments, states, work, Workspace.of(predictor, prior), predicted, visited
     )
     return predicted

@@ -9,7 +9,7 @@ from .model import Model
 from .recursion import Segments, run
 
 _MAX_STEPS = 2**22  # in one batch of windows, to bound memory
-_RUNAWAY = 4e6  # standard deviations of the output in training
+RUNAWAY = 4e6  # standard deviations of the output in training
 
 
 def ahead(model: Model, record: Record, horizon: int | None) -> Floats:
@@ -107,7 +107,7 @@ def free_origins(model: Model, record: Record) -> Ints:
 
 
 def _mark_divergence(model: Model, predicted: Floats, segments: Segments) -> None:
-    sound = np.abs(predicted - model.center) <= _RUNAWAY * model.spread
+    sound = np.abs(predicted - model.center) <= RUNAWAY * model.spread
     if not sound.all():
         steps = np.arange(len(sound))
         since = steps - np.maximum.accumulate(np.where(sound.all(axis=1), -len(sound), steps))

@@ -166,7 +166,7 @@ def is_trusted(segments: Segments, row: int) -> bool:
 
 
 @compiled
-def _run(
+def run_steps(
     predictor: Predictor,
     segments: Segments,
     states: Floats,
@@ -174,6 +174,7 @@ def _run(
     predicted: Floats,
     visited: Floats,
 ) -> None:
+    """Do `run` for a compiled network, in space that the caller provides."""
     for step in range(len(segments.rows)):
         row, state = segments.rows[step], states[segments.segment[step]]
         for i in range(visited.shape[1]):
@@ -201,7 +202,7 @@ def run(
         return predicted
     stride = steps_per_call(predictor.net)
     for steps in (slice(first, first + stride) for first in range(0, n, stride)):
-        _run(predictor, segments.part(steps), states, work, predicted[steps], visited[steps])
+        run_steps(predictor, segments.part(steps), states, work, predicted[steps], visited[steps])
     return predicted
 
 

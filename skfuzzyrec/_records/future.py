@@ -40,7 +40,7 @@ def read_future(schema: Schema, future: Any, endings: Endings) -> Future:
         table = coded(as_table(schema, future, "future"), schema.column_labels, schema.categories)
         signals = np.full((table.n_rows, len(schema.columns)), np.nan)
         if len(inputs := schema.used_inputs):
-            signals[:, inputs] = table.floats(_input_positions(schema, table, inputs))
+            signals[:, inputs] = table.floats(input_positions(schema, table, inputs))
         record, own, histories = _in_experiments(schema, table, signals, endings)
     _check_inputs(schema, record)
     for history in histories:
@@ -52,9 +52,9 @@ def read_future(schema: Schema, future: Any, endings: Endings) -> Future:
     return Future(record.continuing(dict(enumerate(histories))), own, table)
 
 
-def _input_positions(schema: Schema, table: Table, used: Ints) -> list[int]:
+def input_positions(schema: Schema, table: Table, used: Ints) -> list[int]:
     """Return where a table of future inputs has each input that the model uses."""
-    if table.library and schema.library:
+    if not len(used) or (table.library and schema.library):
         return [table.position(schema.labels[s], "The model") for s in used]
     if table.n_columns == len(schema.inputs):
         return np.searchsorted(schema.inputs, used).tolist()

@@ -228,7 +228,7 @@ def labelled(values: Floats, labels: Sequence[Any], library: str | None, index: 
         import pandas as pd
 
         if values.ndim == 1:
-            return pd.Series(values, index=index, name=labels[0])
+            return pd.Series(values, index=index, name=labels[0], copy=False)
         return pd.DataFrame(values, index=index, columns=list(labels))
     columns = dict(zip(labels, values.reshape(len(values), -1).T, strict=True))
     frame = nw.from_dict(columns, backend=library)  # type: ignore[arg-type]
