@@ -23,8 +23,8 @@ from skfuzzyrec.datasets import make_chan
 def test_the_search_refuses_a_runaway_however_well_it_scores(regressor, monkeypatch):
     train = Trainer.train
 
-    def unstable(self, recipe, held, rng):
-        candidate = train(self, recipe, held, rng)
+    def unstable(self, recipe, held, rng, work):
+        candidate = train(self, recipe, held, rng, work)
         if recipe.shape is None:
             return candidate
         net = candidate.predictor.net._replace(theta=candidate.predictor.net.theta.copy())

@@ -101,10 +101,10 @@ def test_independent_parts_give_the_whole_solution(monkeypatch):
     assert_allclose(vectors * values @ vectors.T, hessian, atol=1e-12)
 
 
-def test_spacings_are_trained_only_where_features_differ(monkeypatch):
+def test_spacings_are_trained_only_where_features_differ(chan, monkeypatch):
     model = SVRNeuroFuzzyRegressor().fit(*make_friedman1(500, 7, random_state=0))
     assert model.knot_spacing_[5:].min() > 2 * model.knot_spacing_[:3].max()
     monkeypatch.setattr(rulebase, "tuning_steps", None)
-    X = np.random.default_rng(0).normal(size=(1000, 3))
-    y = np.exp(-(X[:, :2] ** 2).sum(axis=1) / 4) + 0.1 * X[:, 2]
-    assert SVRNeuroFuzzyRegressor().fit(X[:, :2], y).score(X[:, :2], y) > 0.75
+    train, test = chan
+    plant = narx().fit(train.record)
+    assert rmse(plant.predict(test.record)[2:], test.y[2:]) < 1.03 * test.innovations.std()

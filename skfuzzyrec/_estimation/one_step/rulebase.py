@@ -24,7 +24,8 @@ _SPACINGS = (2.0, 1.0, 0.5, 0.25)
 _SPACING_RANGE = 1.2, 2.0  # of a search's rules, against the usual: a free run favours broad ones
 _GENTLE_SPACING, _GENTLE_WEIGHTS = 2.5, 30  # nearly polynomial rules differ little, so weigh more
 # Spacings are trained if that promises to lower the loss by the first, plus the second for each row.
-_CHANCE, _WORTHWHILE = 15.0, 0.02
+_CHANCE, _WORTHWHILE = 15.0, 0.003
+_NOISELESS = 0.01  # of the linear model's mean square error: what is left below that is misfit
 _WIDENING = 1.4  # half an octave: the evidence is flat over finer steps
 
 
@@ -96,9 +97,8 @@ def tune_spacing(objective: Objective, design: Design) -> Objective:
         return weigh(start.resumed(minimize(start, 2)), design.alpha)
 
     n_free = objective.n_free + len(objective.net.frame.center)
-    free = replace(objective, n_free=n_free)
-    if promised_gain(free, free.at(free.start)) < _CHANCE + _WORTHWHILE * free.n_scored:
-        return objective
+    if not _is_worth_tuning(replace(objective, n_free=n_free)):
+        return weigh(objective, design.alpha).objective if objective.noise.order else objective
     best = assessed(objective, objective.net)
     *_, (tuned, point) = tuning_steps(replace(best.objective, n_free=n_free), design.alpha, 3, 5)
     tuned, net, score = tuned.resumed(point), point.net, np.inf
@@ -114,6 +114,14 @@ def tune_spacing(objective: Objective, design: Design) -> Objective:
         sharpness, lowest = net.blocks().sharpness, net.blocks(tuned.prior.lowest).sharpness
         sharpness[:] = np.maximum(sharpness / _WIDENING, lowest)
     return best.objective
+
+
+def _is_worth_tuning(free: Objective) -> bool:
+    """Make a score test of the spacings. It holds only where the errors are noise."""
+    point = free.at(free.start)
+    if np.any(point.variance < _NOISELESS * free.net.frame.y_scale**2):
+        return True
+    return promised_gain(free, point) > _CHANCE + _WORTHWHILE * free.n_scored
 
 
 def random_rules(
