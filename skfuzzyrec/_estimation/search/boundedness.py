@@ -10,7 +10,8 @@ from .data import EstimationData
 _STRESS_ROWS = 4000  # ten runs: enough to meet a rare way out
 _MARGIN = 2.0  # times the measured range, or the linear model's reach
 EXAGGERATION = 2.0  # every other stress starts this many times as far from the mean as the record
-_POINTS, _NEARLY_ALL = 20, 0.8  # of the record, and the share of them where a mode must be unstable
+_POINTS = 50  # of the record, at which the poles are looked at
+_SELDOM, _NEARLY_ALL = 0.03, 0.8  # shares of those points
 _LEEWAY = 0.5  # of an output's deviation: sound candidates differ by less under stress
 
 
@@ -74,6 +75,13 @@ class BoundednessCheck:
         distances = np.sqrt(squares.mean(axis=1).max(axis=1))
         return distances > max(_LEEWAY, np.median(distances))
 
+    def is_calm(self, candidate: Candidate) -> bool:
+        """Tell whether it is locally stable nearly everywhere.
+
+        A spare state may ring in a small limit cycle, which costs no error but misleads a controller.
+        """
+        return self._unstable_share(candidate, 1.0) <= _SELDOM
+
     def _creeps(self, candidate: Candidate) -> bool:
         """Tell whether a mode grows e-fold within the record, nearly wherever the plant is.
 
@@ -81,9 +89,14 @@ class BoundednessCheck:
         balance on it for the length of the record.
         """
         record = self._stress.record
-        if not candidate.initial or not len(X := candidate.features(record)):
-            return False
+        least = 1 + 1 / (record.stops - record.starts).max()
+        return bool(candidate.initial) and self._unstable_share(candidate, least) >= _NEARLY_ALL
+
+    def _unstable_share(self, candidate: Candidate, least: float) -> float:
+        """Return the share of the record where a pole's radius is above `least`."""
+        if not len(X := candidate.features(self._stress.record)):
+            return 0.0
         predictor = candidate.predictor
         slopes = predictor.gradients(X[:: 1 + len(X) // _POINTS])
-        radius = np.abs(Loop.undriven(predictor.wiring, X.shape[1]).poles(slopes)).max(axis=1)
-        return bool(np.mean(radius > 1 + 1 / (record.stops - record.starts).max()) >= _NEARLY_ALL)
+        poles = Loop.undriven(predictor.wiring, X.shape[1]).poles(slopes)
+        return float(np.mean(np.abs(poles).max(axis=1, initial=0) > least))
