@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.tree import DecisionTreeRegressor
 
-from ._jit import Floats, Ints
+from ._jit import Bools, Floats, Ints
 from ._model.prediction import judged
 from ._model.responses import local_responses
 from ._view import view_of
@@ -41,7 +41,7 @@ class Regimes:
         In the record's units, with seconds for dates. An integrator's time constant is infinite,
         and its gain is for each unit of time. All are NaN where the model is unstable.
     error : float
-        How far these step responses are from the model's, in relative root mean square.
+        How far these step responses are from the model's stable ones, in relative root mean square.
 
     Examples
     --------
@@ -129,17 +129,20 @@ def operating_regimes(model: Any, X: ArrayLike) -> Regimes:
     units = np.nan_to_num(spread[sources], posinf=0) / dynamic.spread[:, None]
     used = np.append(schema.used_inputs, schema.outputs)
     names, signals = [str(schema.labels[s]) for s in used], found.signals[:, used]
-    groups = _partition(signals, found.steps * units)
+    groups = _partition(signals, found.steps * units, found.radius > _UNSTABLE)
 
     numbers, fitted = [], np.zeros_like(found.steps)
+    stable = found.radius <= _UNSTABLE
     for points, _ in groups:
         steps, gains = (np.median(own[points], axis=0) for own in (found.steps, found.gains))
         numbers.append(_first_order(steps, gains))
         fitted[points] = _response(numbers[-1], len(steps))
         if np.median(found.radius[points]) > _UNSTABLE:
-            numbers[-1][:] = np.nan
+            numbers[-1][:], stable[points] = np.nan, False
     gains, lags, dead_times = np.moveaxis(np.array(numbers), 1, 0)
-    misses, sizes = (np.linalg.norm(own * units) for own in (fitted - found.steps, found.steps))
+    misses, sizes = (
+        np.linalg.norm(own[stable] * units) for own in (fitted - found.steps, found.steps)
+    )
     period = schema.clock.period
     return Regimes(
         names[: len(schema.used_inputs)] or [f"disturbance of {name}" for name in view.outputs],
@@ -160,11 +163,14 @@ def operating_regimes(model: Any, X: ArrayLike) -> Regimes:
 Box = dict[int, tuple[float, float]]
 
 
-def _partition(signals: Floats, steps: Floats) -> list[tuple[Ints, Box]]:
+def _partition(signals: Floats, steps: Floats, unstable: Bools) -> list[tuple[Ints, Box]]:
     """Return the points and the signals' ranges of as few regimes as tell the responses apart."""
     times = np.unique(np.geomspace(1, steps.shape[1], _TIMES).astype(np.int64)) - 1
     typical = np.median(np.abs(steps[:, -1]), axis=0).max() + 1e-300
     targets = np.arcsinh(steps[:, times].reshape(len(steps), -1) / (_LINEAR_PART * typical))
+    # Unstable responses differ wildly, and all say the same: the last target.
+    targets[unstable] = np.median(targets, axis=0)
+    targets = np.column_stack([targets, unstable])
     center, scale = signals.mean(axis=0), signals.std(axis=0) + 1e-300
     Z = (signals - center) / scale
     options = {"max_depth": _MOST_SIGNALS, "min_samples_leaf": _LEAST_SHARE}
@@ -173,8 +179,9 @@ def _partition(signals: Floats, steps: Floats) -> list[tuple[Ints, Box]]:
         for n in range(2, _MOST_REGIMES + 1)
     ]
     fits = [targets.mean(axis=0), *(tree.predict(Z).reshape(targets.shape) for tree in trees)]
-    spreads = np.sqrt([np.mean((targets - fit) ** 2, axis=0).max() for fit in fits])
-    chosen = int(np.argmax(spreads <= max(_GOOD_ENOUGH, _WORTHWHILE * spreads.min())))
+    spreads = np.sqrt([np.mean((targets - fit) ** 2, axis=0) for fit in fits])
+    kinds = spreads[:, :-1].max(axis=1), spreads[:, -1]
+    chosen = max(int(np.argmax(own <= max(_GOOD_ENOUGH, _WORTHWHILE * own.min()))) for own in kinds)
     if not chosen:
         return [(np.arange(len(Z)), {})]
     tree, leaves = trees[chosen - 1].tree_, trees[chosen - 1].apply(Z)

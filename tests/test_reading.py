@@ -1,5 +1,7 @@
 """Rules that can be believed, operating regimes, and reports on wide plants."""
 
+from pathlib import Path
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -7,9 +9,12 @@ import pytest
 from numpy.testing import assert_allclose
 from plants import delayed, heater, lagging, narx, silo, two_tanks
 from scipy.signal import lfilter
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
 
 from skfuzzyrec import NARXEmbedding, NARXRegressor, SVRNeuroFuzzyRegressor
+from skfuzzyrec.control import steady_state
 from skfuzzyrec.diagnostics import validate
 from skfuzzyrec.inspection import extract_rules, operating_regimes
 from skfuzzyrec.plotting import MembershipDisplay, ResidualCorrelationDisplay
@@ -84,6 +89,24 @@ def test_regimes_of_an_integrator_and_of_an_unstable_model():
     )
     growth = 1.05 ** np.arange(60.0)[:, None]
     assert "unstable" in str(operating_regimes(narx(output_lags=1).fit(growth), growth))
+
+
+def test_an_unstable_region_is_a_regime_and_spoils_no_other():
+    u, y = np.random.default_rng(0).uniform(0, 1, 1500), np.zeros(1500)
+    for k in range(1, 1500):
+        y[k] = (0.4 + 0.67 * u[k - 1]) * y[k - 1] + 0.2 * u[k - 1]
+    record = pd.DataFrame({"u": u, "y": y})
+    exact = make_pipeline(PolynomialFeatures(), LinearRegression())
+    regimes = operating_regimes(narx(exact, output_lags=1, input_lags=1).fit(record, y), record)
+    unstable = np.isnan(regimes.gains).ravel()
+    assert 0.03 < regimes.shares[unstable].sum() < 0.15
+    assert np.count_nonzero(~unstable) > 2
+
+
+def test_a_default_model_of_a_calm_plant_has_no_ringing_state():
+    record = pd.read_csv(Path(__file__).parents[1] / "docs" / "tank.csv", index_col="time")[:700]
+    plant = NARXRegressor(time=None, random_state=4).fit(record, record.level)
+    assert steady_state(plant, np.linspace(0.6, 1.7, 23)).stable.all()
 
 
 def test_six_inputs_stay_legible_and_the_fault_is_named():

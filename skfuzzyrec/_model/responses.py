@@ -26,7 +26,7 @@ class Responses(NamedTuple):
 
 
 def local_responses(model: Model, record: Record, rows: Ints) -> Responses:
-    """Return the responses where some rows' inputs would settle, or else at those rows."""
+    """Return the responses where some rows' inputs would settle, or else at those rows' states."""
     schema, n_outputs, signals = model.schema, len(model.center), model.held(record).signals[rows]
     loops = [Loop.of(m.predictor.wiring, m.lags, schema.used_inputs) for m in model.members]
     slopes, outputs = [], []
@@ -52,11 +52,11 @@ def local_responses(model: Model, record: Record, rows: Ints) -> Responses:
 
 
 def _settled(settling: Settling, inputs: Floats, X: Floats, spread: Floats) -> Floats:
-    """Return the features at each row's equilibrium, if one lies within reach of the record."""
+    """Return the features at each row's equilibrium, or at its state if none lies within reach."""
     start = settling.plant.values(X)
     channels, found = settling.balanced(inputs, settling.approached(inputs, start))
     found &= (np.abs(channels - start)[:, : len(spread)] < _SETTLED * spread).all(axis=1)
-    return np.where(found[:, None], settling.features(inputs, channels), X)
+    return settling.features(inputs, np.where(found[:, None], channels, start))
 
 
 def _respond(
