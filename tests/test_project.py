@@ -31,10 +31,11 @@ def test_the_snippets_run(page):
 
 def test_the_main_job_beats_its_peers(capsys):
     runpy.run_module("skfuzzyrec", run_name="__main__")
-    errors = {
-        row.split()[0]: float(row.split()[1]) for row in capsys.readouterr().out.splitlines()[4:8]
-    }
-    assert errors["SVRNeuroFuzzyRegressor"] < 0.85 * min(errors["SVR"], errors["MLPRegressor"])
+    rows = [row.split() for row in capsys.readouterr().out.splitlines()[5:]]
+    assert [row[0] for row in rows[::2]] == ["SVRNeuroFuzzyRegressor", "SVR", "the"]
+    one_step, free_run = ([float(row[column]) for row in rows[:4]] for column in (1, 3))
+    assert max(one_step[:2]) < 1.03 * float(rows[4][2]) < min(one_step[2:])
+    assert max(free_run[:2]) < 0.5 * min(free_run[2:])
 
 
 def test_imports_point_down():
