@@ -58,9 +58,9 @@ def measure_fit(model: str, task: str, n: int) -> None:
     print(time.perf_counter() - start, megabytes("VmHWM") - before)
 
 
-def python(code: str, **environment: str) -> tuple[float, str]:
+def python(code: str, interpreter: str = sys.executable, **environment: str) -> tuple[float, str]:
     """Return the seconds and the output of a fresh process."""
-    start, command = time.perf_counter(), [sys.executable, "-c", code]
+    start, command = time.perf_counter(), [interpreter, "-c", code]
     output = subprocess.check_output(
         command, cwd=Path(__file__).parent, env=os.environ | environment, text=True
     )
@@ -84,12 +84,15 @@ def scale() -> list[dict[str, object]]:
 def start_up() -> list[dict[str, object]]:
     """Import and a first small fit, above the import of SVR."""
     base, rows = min(python("from sklearn.svm import SVR")[0] for _ in range(3)), []
-    data = "from skfuzzyrec import *; from skfuzzyrec.datasets import make_chan\n"
+    data = "from skfuzzyrec import *; from skfuzzyrec.datasets import *\n"
     data += "X = make_chan(200, random_state=0).record\n"
+    data += "plant = make_narendra(200, random_state=0); R, y = plant.record, plant.y\n"
     for name, fit in {
         "neuro-fuzzy": "SVRNeuroFuzzyRegressor().fit(NARXEmbedding().fit_transform(X), X[:, 0])",
         "MLP": "AdaptiveSlopeMLPRegressor().fit(NARXEmbedding().fit_transform(X), X[:, 0])",
         "NARXRegressor": "NARXRegressor(output_lags=2, horizon=1).fit(X)",
+        "No settings, and a free run": "NARXRegressor().fit(R, y).simulate(R)",
+        "The same with the MLP": "NARXRegressor(AdaptiveSlopeMLPRegressor()).fit(R, y).simulate(R)",
     }.items():
         with tempfile.TemporaryDirectory() as cache:
             first, *later = (python(data + fit, NUMBA_CACHE_DIR=cache)[0] - base for _ in range(4))

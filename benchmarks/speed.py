@@ -1,62 +1,31 @@
 """Each public operation beside the fastest peer, in one run, with the accuracy of both.
 
-Usage: python benchmarks/speed.py FOLDER [--only JOB ...]
+Usage: python benchmarks/speed.py [--only JOB ...]
 """
 
 import argparse
-import time
 import warnings
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from papers import paper_settings
-from peers import fit_peer
-from peers_lagged import PEERS
-from records import PLANTS, load, markdown, publish, rmse
+from records import markdown, publish, rmse
 from sklearn.datasets import make_friedman1
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVR
+from timing import Rows, row, timed
 
 from skfuzzyrec import AdaptiveSlopeMLPRegressor as MLP
 from skfuzzyrec import LagEmbedding, NARXEmbedding, NARXRegressor
 from skfuzzyrec import SVRNeuroFuzzyRegressor as Rules
-from skfuzzyrec.datasets import make_chan
+from skfuzzyrec.datasets import make_chan, make_narendra
 from skfuzzyrec.streaming import Stream
 
-Rows = Iterator[dict[str, object]]
+PLAIN = {"output_lags": 2, "input_lags": 2, "delay": 1, "horizon": 1}
 FORMS = {"array": np.asarray, "DataFrame": lambda X: pd.DataFrame(X).add_prefix("x")}
-
-
-def timed(function: Callable[..., Any], *arguments: Any) -> float:
-    """Return the best time of at least two calls, over at least 0.3 s; one call if it is slow."""
-    times: list[float] = []
-    while sum(times) < 0.3 or (len(times) < 2 and times[0] < 8):
-        start = time.perf_counter()
-        function(*arguments)
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def row(
-    job: str, peer: str, times: tuple[float, float], errors: tuple[float, ...] = ()
-) -> dict[str, object]:
-    """Return a line of the table; `times` and `errors` are ours, then the peer's."""
-
-    def show(seconds: float) -> str:
-        unit, size = next(
-            u for u in [("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)] if seconds >= u[1]
-        )
-        return f"{float(f'{seconds / size:.3g}'):g} {unit}"
-
-    line = {"Job": job, "Peer": peer, "Ours": show(times[0]), "Theirs": show(times[1])}
-    return line | {
-        "Speed-up": times[1] / times[0],
-        "RMSE, ours / theirs": " / ".join(f"{e:.3g}" for e in errors),
-    }
 
 
 def lagged(n: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -65,7 +34,7 @@ def lagged(n: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return np.c_[y[1:-1], y[:-2]], y[2:]
 
 
-def rules_fit(_: Path) -> Rows:
+def rules_fit() -> Rows:
     """Fit the paper's system."""
     fresh, y_fresh = lagged(5000, 1)
     for n in 200, 1000, 10_000, 40_000:
@@ -95,7 +64,7 @@ def rules_fit(_: Path) -> Rows:
             )
 
 
-def rules_predict(_: Path) -> Rows:
+def rules_predict() -> Rows:
     """Predict it, after training on 10,000 rows."""
     X, y = lagged(10_000, 0)
     for form, n in ("array", 200), ("array", 10_000), ("array", 100_000), ("DataFrame", 10_000):
@@ -124,7 +93,7 @@ def friedman(n: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return (X - 0.5) * 12**0.5, (y - 14.4) / 5
 
 
-def mlp_online(_: Path) -> Rows:
+def mlp_online() -> Rows:
     """Learn sample by sample, in a 6-16-1 network."""
     fresh, y_fresh = friedman(5000, 1)
     for n in 200, 10_000, 100_000:
@@ -153,7 +122,7 @@ def mlp_online(_: Path) -> Rows:
         )
 
 
-def mlp_fit(_: Path) -> Rows:
+def mlp_fit() -> Rows:
     """Fit with defaults, beside the solver of the peer that ends at the lower error."""
     fresh, y_fresh = friedman(5000, 1)
     for n in 200, 2000, 20_000:
@@ -173,7 +142,7 @@ def mlp_fit(_: Path) -> Rows:
         )
 
 
-def mlp_predict(_: Path) -> Rows:
+def mlp_predict() -> Rows:
     """Predict with a 6-16-1 network."""
     X, y = friedman(2000, 0)
     for form, n in (
@@ -201,7 +170,7 @@ def mlp_predict(_: Path) -> Rows:
             )
 
 
-def streaming(_: Path) -> Rows:
+def streaming() -> Rows:
     """Take one sample and predict the next."""
     record, (X, y) = make_chan(p=0.8, random_state=0).record, lagged(1000, 0)
     theirs = timed(MLPRegressor(hidden_layer_sizes=(16,)).fit(X, y).predict, X[:1])
@@ -217,7 +186,24 @@ def streaming(_: Path) -> Rows:
             yield row(f"Streaming step, {name}, {form}", "MLPRegressor.predict", (ours, theirs))
 
 
-def embedding(_: Path) -> Rows:
+def forecasting() -> Rows:
+    """Forecast 20 steps from arrays."""
+    (X, y), train = lagged(1000, 0), make_narendra(random_state=0)
+    theirs = timed(MLPRegressor(hidden_layer_sizes=(16,)).fit(X, y).predict, X[:1])
+    record = make_narendra(random_state=1).record
+    history, future = record[:100], record[100:120]
+    for name, own in ("neuro-fuzzy", Rules), ("MLP", MLP):
+        for kind, settings in ("2 lags", PLAIN), ("no settings", {}):
+            plant = NARXRegressor(own(random_state=0), **settings).fit(train.record, train.y)
+            for after, past in ("", None), (", after 100 rows", history):
+                yield row(
+                    f"Forecast of 20 steps, {name}, {kind}{after}",
+                    "One MLPRegressor.predict",
+                    (timed(partial(plant.forecast, history=past), future), theirs),
+                )
+
+
+def embedding() -> Rows:
     """Make five lags of two columns."""
 
     def shifted(X: pd.DataFrame) -> pd.DataFrame:
@@ -238,47 +224,6 @@ def embedding(_: Path) -> Rows:
     )
 
 
-def silverbox(folder: Path) -> Rows:
-    """Train for simulation, and run free."""
-    (train, (test, _)), plant = load("silverbox", folder), PLANTS["silverbox"]
-
-    def error(simulate: Callable[..., Any]) -> float:
-        return 1e3 * rmse(simulate(test), test.y, plant.skip)
-
-    start = time.perf_counter()
-    peers = {"fastcan d3 sim": fit_peer(PEERS["fastcan d3 sim"], train, plant)[0]}
-    their_fit = time.perf_counter() - start
-    peers["SysIdentPy d3"] = fit_peer(PEERS["SysIdentPy d3"], train, plant)[0]
-    fastest = min(peers, key=lambda name: timed(peers[name], test))
-    # The quick settings that did best on training rows that they did not see.
-    for name, own, size, count in ("neuro-fuzzy", Rules, 10_000, 2), ("MLP", MLP, 40_000, 1):
-        model = NARXRegressor(
-            own(random_state=0), horizon=None, group="segment", n_candidates=count, **plant.lags
-        )
-        seconds = timed(model.fit, train[:size], train.y[:size])
-        yield row(
-            f"Silverbox fit, {name}, n_candidates={count}, {size:,} rows",
-            "fastcan d3 sim",
-            (seconds, their_fit),
-            (error(model.simulate), error(peers["fastcan d3 sim"])),
-        )
-        model.set_params(n_candidates="auto", group=None).fit(train[["u", "y"]], train.y)
-        for n in 200, len(test):
-            times = (
-                timed(model.simulate, test[["u", "y"]][:n]) / n,
-                timed(peers[fastest], test[:n]) / n,
-            )
-            errors = (
-                (
-                    error(lambda test, model=model: model.simulate(test[["u", "y"]])),
-                    error(peers[fastest]),
-                )
-                if n > 200
-                else ()
-            )
-            yield row(f"Silverbox free run, {name}, a step of {n:,}", fastest, times, errors)
-
-
 JOBS = {
     job.__name__: job
     for job in (
@@ -288,8 +233,8 @@ JOBS = {
         mlp_fit,
         mlp_predict,
         streaming,
+        forecasting,
         embedding,
-        silverbox,
     )
 }
 
@@ -297,11 +242,10 @@ JOBS = {
 def main() -> None:
     """Run the jobs, and write the table."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="the records, as CSV files")
     parser.add_argument("--only", nargs="+", choices=JOBS, help="print these jobs alone")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    rows = [line for name in args.only or JOBS for line in JOBS[name](args.folder)]
+    rows = [line for name in args.only or JOBS for line in JOBS[name]()]
     if args.only:
         print(markdown(rows))
     else:
