@@ -37,16 +37,15 @@ def inlined(function: Callable[..., Any]) -> Any:
 def compiled(function: Callable[..., Any], **changes: Any) -> Any:
     """Compile a function that Python calls, and cache it on disk where possible."""
     function.__qualname__ += f"_{_CHECKSUM:08x}"
-    options = _OPTIONS | {"nogil": True} | changes
     try:
-        return numba.njit(function, cache=True, **options)
+        return numba.njit(function, cache=True, nogil=True, **_OPTIONS | changes)
     except RuntimeError:  # no cache folder is writable
-        return numba.njit(function, **options)
+        return numba.njit(function, nogil=True, **_OPTIONS | changes)
 
 
-def compiled_with_references(function: Callable[..., Any], **changes: Any) -> Any:
+def compiled_with_references(function: Callable[..., Any]) -> Any:
     """Do `compiled` for a function that makes or opens a bundle, and so counts references."""
-    return compiled(function, _nrt=True, **changes)
+    return compiled(function, _nrt=True)
 
 
 def specialized(function: Any, *arguments: Any) -> Any:

@@ -74,7 +74,8 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
     input_lags : int, sequence of int, dict or "auto", default="auto"
         ``n`` means lags `delay` to ``delay + n - 1`` of every other column, and a sequence
         gives exact lags. A dict gives either for the columns that it names. With "auto", an
-        input that does not help gets none.
+        input that does not help gets none. Of over 64 lags in all, training beyond one step
+        keeps only those that help.
     delay : int, dict or "auto", default="auto"
         The inputs' dead time in samples; 0 is direct feed-through.
     n_states : "auto" or int, default="auto"

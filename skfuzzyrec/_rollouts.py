@@ -41,7 +41,6 @@ class Rollouts:
 
     def __init__(self, model: Any, n_steps: int) -> None:
         self._model = dynamic = view_of(model).dynamic()
-        dynamic.schema.check_feedback()
         if not all(member.predictor.net.compiled for member in dynamic.members):
             raise TypeError(
                 "Rollouts need one of this package's regressors, with nothing but linear scalers "

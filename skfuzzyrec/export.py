@@ -217,7 +217,6 @@ def to_control(model: Any) -> Any:
 
     dynamic = view_of(model).dynamic()
     schema = dynamic.schema
-    schema.check_feedback()
 
     def step(x: ArrayLike, u: ArrayLike) -> tuple[Floats, Floats]:
         return dynamic.step(np.asarray(x, dtype=float), np.asarray(u, dtype=float))
@@ -240,7 +239,6 @@ def _function(model: Model, name: str, measured: bool) -> Any:
 
     from ._equations import step
 
-    model.schema.check_feedback()
     sizes = {"x": model.n_state, "u": len(model.schema.inputs), "measured": len(model.center)}
     x, u, y = (casadi.SX.sym(key, n) for key, n in sizes.items())
     results = [*map(casadi.densify, step(model, x, u, y if measured else None))]

@@ -39,12 +39,11 @@ def member_of(candidate: Candidate, data: EstimationData, lags: Lags, disturbed:
     member = Member(lags.take(candidate.places), moments(own.table), predictor)
     if not candidate.initial and (not disturbed or predictor.noise.order):
         return member
-    ways = [] if candidate.initial or own.is_sparse else [True]
-    ways += (
-        [False]
-        if candidate.initial or (len(predictor.wiring.features) and own.is_input.any())
-        else []
-    )
+    ways = []  # for `measured_lags`
+    if not (candidate.initial or own.is_sparse):
+        ways.append(True)
+    if candidate.initial or (len(predictor.wiring.features) and own.is_input.any()):
+        ways.append(False)
     best = min((_corrected(candidate, own, way) for way in ways or [True]), key=lambda c: c.error)
     return member._replace(predictor=best.predictor, prior=best.prior)
 

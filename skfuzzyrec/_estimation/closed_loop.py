@@ -35,9 +35,7 @@ def is_misled(task: Task, data: EstimationData) -> bool:
     causal = Candidate(Recipe(0), np.arange(len(data.is_input)), predictor, start)
     whole = data.windows(None)
     error = whole.variance(causal.simulate(whole.segments))
-    if not np.all(
-        error < data.Y.var(axis=0)
-    ):  # the plant is unstable, or the disturbance dominates
+    if not np.all(error < data.Y.var(axis=0)):  # it is unstable, or the disturbance dominates
         return True
     gain = log_error(error) - log_error(minimize(causal.objective(whole), _STEPS).variance)
     return gain > _EXPLAINED_AWAY

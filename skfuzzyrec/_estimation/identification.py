@@ -106,12 +106,10 @@ def _settled(goal: Goal, family: Family, task: Task) -> Goal:
     has_lags = any(task.request.counts[s] is not None for s in task.schema.outputs)
     if goal.n_states is None and (has_lags or family.stateless or goal.horizon is not None):
         return goal._replace(n_states=0)
+    if goal.n_states == 0:
+        return goal
     # Hidden states are trained to run free; a disturbance model serves the shorter horizons.
-    return (
-        goal
-        if goal.n_states == 0
-        else goal._replace(horizon=None, every_horizon=goal.every_horizon or bool(goal.n_states))
-    )
+    return goal._replace(horizon=None, every_horizon=goal.every_horizon or bool(goal.n_states))
 
 
 def _is_linear(task: Task) -> bool:
@@ -121,9 +119,9 @@ def _is_linear(task: Task) -> bool:
 
 def _with_noise(family: Family) -> Family:
     """Return the family with a noise network, whose order is chosen unless the user gave it."""
-    return family.changed(
-        **({} if family.has_noise_network else {"noise_shape": NoiseShape(None, 1, 2)})
-    )
+    if family.has_noise_network:
+        return family
+    return family.changed(noise_shape=NoiseShape(None, 1, 2))
 
 
 def _one_step(family: Family, task: Task, workers: Workers) -> Identified:

@@ -7,6 +7,7 @@ import numpy as np
 from .._jit import Floats
 from .._model.networks.frame import Frame
 from .._records.fill import Moments, blocks, moments
+from .regression import with_fixed_signs
 
 
 class Linear(NamedTuple):
@@ -60,9 +61,7 @@ def fit_linear(X: Floats, Y: Floats, weight: Floats) -> Linear:
     power, axes = np.linalg.eigh(covariance / scale / scale[:, None])
     kept = power > 1e-12 * max(power[-1], 1)
     kept[-1], power[-1] = True, max(power[-1], 1)
-    power, axes = power[kept][::-1], axes[:, kept][:, ::-1]
-    # A fixed sign for each axis, so that rounding cannot change the random start.
-    axes = axes * np.where(np.exp(np.cos(np.arange(len(axes)))) @ axes < 0, -1, 1)
+    power, axes = power[kept][::-1], with_fixed_signs(axes[:, kept][:, ::-1])
     mixing = np.ascontiguousarray(axes / np.sqrt(power) / scale[:, None])
 
     y_center, y_covariance = moments(Y, weight)

@@ -14,6 +14,7 @@ from .._model.sensitivity import sensitivities
 from .curvature import NoiseCurvature
 from .gram import Gram, SparseGram
 
+NEAR_DAMPING = 1e-3  # the first damping of a fit that starts near its end
 _ROUNDING = 1e-12  # of an output's scale: keeps the logarithm of an exact fit's error finite
 _N_PROBES = 32  # error patterns at which the noise filter must be stable
 

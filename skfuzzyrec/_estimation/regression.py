@@ -27,3 +27,8 @@ def orthonormal(columns: Floats) -> Floats:
 def without(columns: Floats, basis: Floats) -> Floats:
     """Return what an orthonormal basis leaves of some columns."""
     return columns - basis @ (basis.T @ columns)
+
+
+def with_fixed_signs(columns: Floats) -> Floats:
+    """Return eigenvectors with signs that rounding cannot flip, and so nor a random start."""
+    return columns * np.where(np.exp(np.cos(np.arange(len(columns)))) @ columns < 0, -1, 1)

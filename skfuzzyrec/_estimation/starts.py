@@ -12,9 +12,8 @@ from .linear import Linear
 from .objective import Prior
 from .solver import check_size
 
-GENTLE = (
-    0.3  # the sharpness of broad units with large weights: nearly polynomial, so they extrapolate
-)
+# The sharpness of broad units with large weights: nearly polynomial, so they extrapolate.
+GENTLE = 0.3
 _GENTLE_WEIGHTS = 300  # such a neuron's bend is tiny, so its weight has to be large
 _GENTLE_PENALTY = 30  # and this keeps it broad
 _FIRST_WEIGHTS, _FIRST_OUTPUT = 0.7, 0.1  # of their spreads, so a new network is nearly linear

@@ -6,7 +6,8 @@ import numpy as np
 
 from .._jit import Bools, Floats, compiled
 
-_SAMPLE = 256
+_SAMPLE = 256  # rows are enough to tell a copy
+_MOSTLY = 0.75  # of them must match; the others may start new runs
 
 
 class Links(NamedTuple):
@@ -124,7 +125,7 @@ def _best_copy(X: Floats, source: Floats, label: int, exclude: int = -1) -> tupl
     matches = (misses < tolerance).mean(axis=0)
     matches[np.arange(len(matches)) == exclude] = 0
     best = int(matches.argmax())
-    if matches[best] < 0.75:
+    if matches[best] < _MOSTLY:
         return None
     return best, label, gain[best], offset[best], tolerance[best]
 

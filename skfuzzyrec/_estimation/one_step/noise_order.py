@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._model.noise import MAX_WEIGHTS, blank_noise
 from ..._records.overwriting import REACH
-from ..objective import Objective, Point
+from ..objective import NEAR_DAMPING, Objective, Point
 from ..solver import minimize, promised_gain
 
 _MAX_AUTO_ORDER = 3  # the tensor product doubles with each order
@@ -47,7 +47,7 @@ def add_noise(objective: Objective, point: Point, shape: NoiseShape) -> Objectiv
         if point.noise.order:  # the bases sum to one, so repeating the weights keeps g
             noise.theta[:] = point.noise.theta.repeat(shape.size(order - point.noise.order), axis=1)
         return objective.resumed(
-            point, predictor=point.predictor._replace(noise=noise), first_damping=1e-3
+            point, predictor=point.predictor._replace(noise=noise), first_damping=NEAR_DAMPING
         )
 
     if shape.order is not None:

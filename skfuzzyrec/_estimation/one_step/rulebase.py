@@ -23,10 +23,11 @@ from .support import most_distinct
 _SPACINGS = (2.0, 1.0, 0.5, 0.25)
 _SPACING_RANGE = 1.2, 2.0  # of a search's rules, against the usual: a free run favours broad ones
 _GENTLE_SPACING, _GENTLE_WEIGHTS = 2.5, 30  # nearly polynomial rules differ little, so weigh more
-# Spacings are trained if that promises to lower the loss by the first, plus the second for each row.
+# Spacings are trained if that promises a fall in the loss of the first, plus the second a row.
 _CHANCE, _WORTHWHILE = 15.0, 0.003
 _NOISELESS = 0.01  # of the linear model's mean square error: what is left below that is misfit
-_WIDENING = 1.4  # half an octave: the evidence is flat over finer steps
+_TUNING = 3, 5  # rounds, and steps in each: only the proportions have to show
+_WIDENING, _WIDENINGS = 1.4, 4  # half octaves: the evidence is flat over finer steps
 
 
 class Design(NamedTuple):
@@ -100,10 +101,12 @@ def tune_spacing(objective: Objective, design: Design) -> Objective:
     if not _is_worth_tuning(replace(objective, n_free=n_free)):
         return weigh(objective, design.alpha).objective if objective.noise.order else objective
     best = assessed(objective, objective.net)
-    *_, (tuned, point) = tuning_steps(replace(best.objective, n_free=n_free), design.alpha, 3, 5)
+    *_, (tuned, point) = tuning_steps(
+        replace(best.objective, n_free=n_free), design.alpha, *_TUNING
+    )
     tuned, net, score = tuned.resumed(point), point.net, np.inf
     price = 2.0 * (n_free - objective.n_free)
-    for _ in range(4):
+    for _ in range(_WIDENINGS):
         trial = assessed(tuned, net)
         if trial.score > score:
             break

@@ -12,7 +12,7 @@ from ..._model.predictor import Predictor, Wiring
 from ..._model.recursion import Segments
 from ..._records.fill import complete_rows
 from ..._records.record import spread_rows
-from ..objective import Objective, Prior
+from ..objective import NEAR_DAMPING, Objective, Prior
 
 _EXCERPTS = 20  # enough to visit every regime of a record, each long enough to show its noise
 
@@ -69,7 +69,7 @@ class Samples(NamedTuple):
         floor = objective.floor * objective.n_scored / len(self.X)
         parts = objective.net, objective.prior, objective.n_free, objective.noise
         return self.objective(
-            *parts, alpha=objective.alpha, floor=floor, exact=exact, first_damping=1e-3
+            *parts, alpha=objective.alpha, floor=floor, exact=exact, first_damping=NEAR_DAMPING
         )
 
 

@@ -78,7 +78,7 @@ class BoundednessCheck:
     def is_calm(self, candidate: Candidate) -> bool:
         """Tell whether it is locally stable nearly everywhere.
 
-        A spare state may ring in a small limit cycle, which costs no error but misleads a controller.
+        A spare state may ring in a small limit cycle, which costs no error but misleads control.
         """
         return self._unstable_share(candidate, 1.0) <= _SELDOM
 

@@ -11,7 +11,7 @@ from ..._records.lags import Feedback
 from ..linear import Linear
 from ..objective import InitialStates
 from ..one_step.samples import Samples
-from ..regression import standardized
+from ..regression import standardized, with_fixed_signs
 from .data import EstimationData
 from .realization import arx, balanced_states, filter_bank
 
@@ -89,10 +89,7 @@ def _slow_features(states: Floats, inside: np.ndarray) -> tuple[Floats, Floats]:
     states = states @ (axes / np.sqrt(np.maximum(power, 1e-14 * power[-1]) + 1e-300))
     increments = np.diff(states, axis=0)[inside[:-1]]
     power, axes = np.linalg.eigh(increments.T @ increments / len(increments))
-    states = states @ axes
-    # A fixed sign for each state, so that rounding cannot change the random start.
-    states *= np.where(np.exp(np.cos(np.arange(len(states)))) @ states < 0, -1, 1)
-    return states, np.sqrt(np.maximum(power, 0))
+    return with_fixed_signs(states @ axes), np.sqrt(np.maximum(power, 0))
 
 
 def _initial_states(data: EstimationData, feedback: Feedback, states: Floats) -> InitialStates:
