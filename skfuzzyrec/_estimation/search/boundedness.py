@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._jit import Bools, Floats
 from ..._model.loop import Loop
+from ..._model.recursion import Segments, run
 from .candidates import Candidate, tamed
 from .data import EstimationData
 
@@ -11,7 +12,8 @@ _STRESS_ROWS = 4000  # ten runs: enough to meet a rare way out
 _MARGIN = 2.0  # times the measured range, or the linear model's reach
 EXAGGERATION = 2.0  # every other stress starts this many times as far from the mean as the record
 _POINTS = 50  # of the record, at which the poles are looked at
-_SELDOM, _NEARLY_ALL = 0.03, 0.8  # shares of those points
+_NEARLY_ALL = 0.8  # of those points
+_RESTING = 100  # steps under constant inputs, by which a fast mode has settled or rings
 _LEEWAY = 0.5  # of an output's deviation: sound candidates differ by less under stress
 
 
@@ -58,6 +60,7 @@ class BoundednessCheck:
         self._stress = Stress(data, np.random.RandomState(0), EXAGGERATION)
         self._spread = data.Y.std(axis=0) + 1e-300
         self._limit = _MARGIN * np.maximum(np.ptp(data.Y, axis=0), self._stress.reach(linear))
+        self._most_radius = 1 + 1 / (data.stops - data.starts).max()
         self._may_creep = self._creeps(linear)
 
     def admits(self, candidate: Candidate) -> bool:
@@ -75,12 +78,20 @@ class BoundednessCheck:
         distances = np.sqrt(squares.mean(axis=1).max(axis=1))
         return distances > max(_LEEWAY, np.median(distances))
 
-    def is_calm(self, candidate: Candidate) -> bool:
-        """Tell whether it is locally stable nearly everywhere.
+    def rings(self, candidate: Candidate) -> bool:
+        """Tell whether hidden states are unstable where some of the record's inputs would rest.
 
         A spare state may ring in a small limit cycle, which costs no error but misleads control.
         """
-        return self._unstable_share(candidate, 1.0) <= _SELDOM
+        if not candidate.initial or not len(X := self._points(candidate)):
+            return False
+        plant, n_lags = candidate.predictor.muted(), len(candidate.places)
+        states, rows = plant.blank_states(len(X)), np.arange(len(X)).repeat(_RESTING)
+        states[:, plant.hidden], visited = X[:, n_lags:], np.empty((len(rows), plant.n_state))
+        run(plant, Segments(X[:, :n_lags].copy(), rows, rows, len(X)), states, visited)
+        late = visited.reshape(len(X), _RESTING, -1)[:, _RESTING // 2 :]
+        X[:, plant.wiring.features] = tamed(late.mean(axis=1))[:, plant.wiring.slots]
+        return bool(np.any(_radii(candidate, X) > self._most_radius))
 
     def _creeps(self, candidate: Candidate) -> bool:
         """Tell whether a mode grows e-fold within the record, nearly wherever the plant is.
@@ -88,15 +99,17 @@ class BoundednessCheck:
         A slow one is not seen in the short runs of the stress, and a fitted initial state can
         balance on it for the length of the record.
         """
-        record = self._stress.record
-        least = 1 + 1 / (record.stops - record.starts).max()
-        return bool(candidate.initial) and self._unstable_share(candidate, least) >= _NEARLY_ALL
+        if not candidate.initial or not len(X := self._points(candidate)):
+            return False
+        return bool(np.mean(_radii(candidate, X) > self._most_radius) >= _NEARLY_ALL)
 
-    def _unstable_share(self, candidate: Candidate, least: float) -> float:
-        """Return the share of the record where a pole's radius is above `least`."""
-        if not len(X := candidate.features(self._stress.record)):
-            return 0.0
-        predictor = candidate.predictor
-        slopes = predictor.gradients(X[:: 1 + len(X) // _POINTS])
-        poles = Loop.undriven(predictor.wiring, X.shape[1]).poles(slopes)
-        return float(np.mean(np.abs(poles).max(axis=1, initial=0) > least))
+    def _points(self, candidate: Candidate) -> Floats:
+        X = candidate.features(self._stress.record)
+        return X[:: 1 + len(X) // _POINTS].copy()
+
+
+def _radii(candidate: Candidate, X: Floats) -> Floats:
+    """Return the radius of the largest pole on each row of features."""
+    predictor = candidate.predictor
+    loop = Loop.undriven(predictor.wiring, X.shape[1])
+    return np.abs(loop.poles(tamed(predictor.gradients(X)))).max(axis=1)

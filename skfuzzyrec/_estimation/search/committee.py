@@ -16,7 +16,7 @@ from .data import Criterion
 from .validation import Validation
 from .workers import Workers
 
-_STUDENTS = 4  # the most typical members, of which half are calm ones if there are any
+_STUDENTS = 4  # the most typical members
 _FEWEST_STEPS, _STEPS = 6, 25  # a student starts near its target
 _ALPHA = 0.1  # targets without noise need little penalty
 _NEAR_ENOUGH = 0.1  # of the members' own dispute: coming nearer earns a student little
@@ -110,9 +110,7 @@ def distil(
     """Return an odd number of networks, at most `most`, whose median is near the teachers'."""
     training, test = (Median(teachers, validation, workers.rng, own) for own in (1.0, EXAGGERATION))
     able = [teacher for teacher in teachers if teacher.recipe.shape]
-    typical = sorted(able, key=lambda c: test.error(test.predict(c)))
-    first, rest = typical[: _STUDENTS // 2], typical[_STUDENTS // 2 :]
-    typical = (first + sorted(rest, key=check.is_calm, reverse=True))[:_STUDENTS]
+    typical = sorted(able, key=lambda c: test.error(test.predict(c)))[:_STUDENTS]
     taught = workers.map(
         lambda c, _: training.teach(c, budget / _STUDENTS), typical, "distillation"
     )
@@ -122,7 +120,7 @@ def distil(
     def excess(chosen: list[int]) -> float:
         return test.error(np.median([outputs[i] for i in chosen], axis=0)) - held_out
 
-    calm = [[i] for i, network in enumerate(networks) if check.is_calm(network)]
+    calm = [[i] for i, network in enumerate(networks) if not check.rings(network)]
     if calm and excess(alone := min(calm, key=excess)) < np.log(_AFFORDABLE):
         return [networks[alone[0]]]
     chosen: list[int] = []

@@ -45,6 +45,7 @@ _NEAR = 1.0  # in log error: those further behind their fold's best stay out
 # In log error, a nonlinear model must gain the first, plus the second over the root of the
 # number of independent held-out errors: about what luck gives the best of many.
 _TIE, _LUCK, _FEWEST_INDEPENDENT = 0.03, 0.5, 4.0
+_RINGING = 0.1  # in log error: a candidate that rings must gain this over one that does not
 _MIDDLING = 4.0  # a middling candidate needs to gain only a quarter of that
 
 Pools = list[list[Candidate]]  # each fold's bounded candidates
@@ -112,6 +113,7 @@ class Search:
         pools, openings, rng = [[c] for c in linear.by_fold], self.menu.openings(), self.workers.rng
         limit = self.budget * (_GENERATIONS_SHARE if self.is_long else 1) - self.spent
         most, works = count or _MOST_CANDIDATES, list[float]()
+        is_calm = not check.rings(linear.whole)
 
         def is_enough(n: int) -> bool:
             if count or n < len(openings) or n % len(pools):
@@ -129,7 +131,10 @@ class Search:
 
         def judged(job: Job, rng: np.random.RandomState) -> tuple[Candidate, bool]:
             candidate = self._train(job, rng)
-            return candidate, candidate.merit < np.inf and check.admits(candidate)
+            is_sound = candidate.merit < np.inf and check.admits(candidate)
+            if is_sound and is_calm and check.rings(candidate):
+                candidate = candidate._replace(held_out=candidate.held_out + _RINGING)
+            return candidate, is_sound
 
         results = self.workers.stream(judged, jobs(), N_FOLDS, "candidates", most)
         for pool, (candidate, is_sound) in zip(cycle(pools), results):
