@@ -8,12 +8,14 @@ import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 
 DOCS = Path(__file__).resolve().parent
 
 
 def run(page: Path) -> list[str]:
     """Run the snippets in order in a scratch folder, and return what each one printed."""
+    np.random.seed(0)  # for the snippets that pass no random_state
     printed, names = [], {"__name__": "snippet"}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         shutil.copy(DOCS / "tank.csv", folder)
