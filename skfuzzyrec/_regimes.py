@@ -18,6 +18,7 @@ _TIMES = 20  # at which responses are compared, closer together early on
 _LINEAR_PART = 0.3  # of the typical response: larger ones are compared by their ratio
 _GOOD_ENOUGH, _WORTHWHILE = 0.07, 1.15  # a spread within regimes; and times the least possible
 _UNSETTLED = 0.3  # a response that ends this far from its gain is an integrator's
+_DIED_AWAY = 0.1  # of the slowest mode, by the end of the responses
 _RAMP = 100  # samples after its dead time, by which an integrator's other lags have passed
 _UNSTABLE = 1.001  # a pole's radius that is more than an integrator's rounding
 _EARLY, _LATE = 1 - np.exp(-1 / 3), 1 - np.exp(-1)  # Smith's two points on a step response
@@ -135,9 +136,12 @@ def operating_regimes(model: Any, X: ArrayLike) -> Regimes:
     stable = found.radius <= _UNSTABLE
     for points, _ in groups:
         steps, gains = (np.median(own[points], axis=0) for own in (found.steps, found.gains))
+        radius = np.median(found.radius[points])
+        if min(radius, 1) ** len(steps) < _DIED_AWAY:  # so a gain near zero is no integrator's
+            gains = np.where(_is_unsettled(steps[-1], gains), steps[-1], gains)
         numbers.append(_first_order(steps, gains))
         fitted[points] = _response(numbers[-1], len(steps))
-        if np.median(found.radius[points]) > _UNSTABLE:
+        if radius > _UNSTABLE:
             numbers[-1][:], stable[points] = np.nan, False
     gains, lags, dead_times = np.moveaxis(np.array(numbers), 1, 0)
     misses, sizes = (
@@ -198,12 +202,16 @@ def _partition(signals: Floats, steps: Floats, unstable: Bools) -> list[tuple[In
     return below(0, {})
 
 
+def _is_unsettled(last: Floats, gains: Floats) -> Bools:
+    return np.abs(last - gains) > _UNSETTLED * np.abs(gains)
+
+
 def _first_order(steps: Floats, gains: Floats) -> Floats:
     """Return the gains, time constants and dead times of some step responses, in samples."""
     numbers, last = np.zeros((3, *gains.shape)), len(steps) - 1
     for at in map(tuple, np.argwhere(steps[-1] != 0)):
         response, gain = steps[:, *at], gains[at]
-        if abs(response[-1] - gain) > _UNSETTLED * abs(gain):
+        if _is_unsettled(response[-1], gain):
             middle = min(last, int(np.argmax(response != 0)) + _RAMP)
             rate = response[middle] - response[middle - 1]
             numbers[:, *at] = (

@@ -26,7 +26,7 @@ from ._view import View, view_of
 __all__ = ["CorrelationTest", "ValidationReport", "validate"]
 
 _FAULTS = {
-    "whiteness": "{output}: the residuals are not white. Try more output lags or a noise model.",
+    "whiteness": "{output}: the residuals are not white. That alone does a simulation no harm.",
     "input": "{output}: the residuals still depend on {inputs}. Try more lags or another delay.",
     "nonlinearity": "{output}: the residuals show a missed nonlinear effect of {inputs}.",
 }

@@ -103,6 +103,13 @@ def test_an_unstable_region_is_a_regime_and_spoils_no_other():
     assert np.count_nonzero(~unstable) > 2
 
 
+def test_a_stable_plant_without_a_steady_gain_does_not_integrate():
+    u = np.random.default_rng(0).normal(size=400)
+    record = pd.DataFrame({"u": u, "y": lfilter([0, 1, -0.99999], [1, -0.9], u)})
+    regimes = operating_regimes(narx(output_lags=1).fit(record, record.y), record)
+    assert np.isfinite(regimes.time_constants).all() and abs(regimes.gains.item()) < 0.01
+
+
 def test_a_default_model_of_a_calm_plant_has_no_ringing_state():
     record = pd.read_csv(Path(__file__).parents[1] / "docs" / "tank.csv", index_col="time")[:700]
     plant = NARXRegressor(time=None, random_state=4).fit(record, record.level)
