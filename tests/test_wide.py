@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 from sklearn.datasets import make_friedman1
 
 from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXRegressor, SVRNeuroFuzzyRegressor
-from skfuzzyrec._estimation import gram, matrices
+from skfuzzyrec._estimation import gram, identification, matrices
 from skfuzzyrec._estimation.one_step import rulebase
 from skfuzzyrec._estimation.one_step.samples import Samples
 from skfuzzyrec._estimation.search import search
@@ -43,6 +43,14 @@ def test_a_search_that_is_too_large_is_refused_before_it_trains(monkeypatch):
     X = coupled(24)
     with pytest.raises(ValueError, match="the limit is 4000. Model fewer outputs"):
         narx(horizon=None).fit(X, X[:, :24])
+
+
+@pytest.mark.parametrize("horizon", [1, "auto"])
+def test_too_many_outputs_are_refused_before_lags_are_chosen(monkeypatch, horizon):
+    monkeypatch.setattr(identification, "select_lags", None)
+    X = coupled(40, 100)[:, :41]
+    with pytest.raises(ValueError, match="the limit is 4000"):
+        NARXRegressor(horizon=horizon).fit(X, X[:, :40])
 
 
 def test_a_wide_plant_ends_with_its_best_candidate(monkeypatch):

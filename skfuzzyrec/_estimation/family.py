@@ -58,6 +58,9 @@ class Family(Protocol):
     def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
         """Return a trained network in the form that the user gets."""
 
+    def check_size(self, n_features: int, n_outputs: int) -> None:
+        """Refuse a one-step fit that is sure to be too large."""
+
     def changed(self, **settings: Any) -> "Family":
         """Return the family with another `alpha` or `noise_shape`."""
 

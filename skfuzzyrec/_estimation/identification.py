@@ -13,6 +13,7 @@ from .assembly import member_of, model_of
 from .closed_loop import is_misled
 from .family import Family, Fit
 from .linear import fit_linear
+from .matrices import MANY_WEIGHTS
 from .monotonicity import with_signs
 from .one_step.noise_order import NoiseShape, add_noise
 from .one_step.samples import Samples
@@ -20,7 +21,7 @@ from .search.adoption import Adoption
 from .search.boundedness import BoundednessCheck
 from .search.candidates import Candidate, Recipe, log_error
 from .search.data import SHORTEST_RUN, EstimationData
-from .search.offer import make_offer
+from .search.offer import check_search_size, make_offer
 from .search.recipes import Menu
 from .search.search import EXCERPT, LONG, Search
 from .search.training import Trainer
@@ -59,6 +60,7 @@ def identify(family: Family, task: Task, goal: Goal, workers: Workers) -> Identi
 
 def _identify(family: Family, task: Task, goal: Goal, workers: Workers) -> Identified:
     goal = _settled(goal, family, task)
+    _refuse_early(family, task, goal)
     selection = select_lags(
         task.schema, task.record, task.request, seasons=goal.horizon is not None
     )
@@ -112,7 +114,19 @@ def _settled(goal: Goal, family: Family, task: Task) -> Goal:
     return goal._replace(horizon=None, every_horizon=goal.every_horizon or bool(goal.n_states))
 
 
+def _refuse_early(family: Family, task: Task, goal: Goal) -> None:
+    """Refuse so many outputs that one lag of each is too much, since choosing lags takes long."""
+    n_outputs, fed = task.Y.shape[1], task.schema.wired(task.schema.lags).output
+    n_fed = len(np.unique(fed))
+    if goal.horizon == 1 or not len(task.schema.inputs):
+        family.check_size(n_fed, n_outputs)
+    else:
+        check_search_size(n_fed, n_outputs)
+
+
 def _is_linear(task: Task) -> bool:
+    if len(task.schema.lags.lag) > MANY_WEIGHTS:  # finding out would take as long as the search
+        return False
     samples = task.samples()
     return fit_linear(samples.X, samples.Y, samples.weight).exact
 

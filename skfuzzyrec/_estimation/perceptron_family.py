@@ -95,6 +95,9 @@ class PerceptronFamily:
         """Return the perceptron as it is."""
         return trained
 
+    def check_size(self, n_features: int, n_outputs: int) -> None:
+        """Refuse nothing, since Adam takes any size."""
+
     def changed(self, **settings: Any) -> "PerceptronFamily":
         """Return the family with other settings."""
         return replace(self, **settings)

@@ -29,14 +29,15 @@ from .one_step import rulebase
 from .one_step.noise_order import NoiseShape, add_noise
 from .one_step.samples import Progress, Samples
 from .one_step.support import DUAL_SOLVERS, covering_rows
-from .solver import LevenbergMarquardt, Stop, minimize
-from .starts import Propose, Shape, Start, blank_prior, linear_start
+from .solver import LevenbergMarquardt, Stop, check_size, minimize
+from .starts import RULES_REMEDY, Propose, Shape, Start, blank_prior, linear_start
 from .tables.large import count_rules, large_rules
 
 _TUNING_ROWS = 4000  # enough to choose spacings, a penalty and a noise order
 _MAX_SELECTION = 5000  # rows of the SVR's dense kernel matrix: 200 MB
 _WEIGHT_BUDGET = 400  # by default; more make a Newton step slow
 _MOST_SLOPED_RULES, _MOST_CONSTANT_RULES = 20, 100  # by default; more are not read
+_FEWEST_RULES = 2  # one alone fires everywhere
 _CONSTANT_RULES_PER_UNIT = 4  # about what it takes to do one sloped rule's work
 # A rule has a slope for each pair of hidden states, so fewer measurements than this support few.
 _SHORT, _STATE_RULES_PER_UNIT = 2500, 0.5
@@ -111,6 +112,11 @@ class RuleFamily:
         """Return believable rules that do what these do."""
         net, kept = self._believable(trained.net, samples, likeness(), is_searched=True)
         return trained._replace(net=net, note=trained.note[kept])
+
+    def check_size(self, n_features: int, n_outputs: int) -> None:
+        """Refuse what leaves no room for the linear path and the fewest rules."""
+        n_models = 1 + min(self.max_rules or _FEWEST_RULES, _FEWEST_RULES)
+        check_size(n_models * n_outputs * (1 + self.sloped * n_features), RULES_REMEDY)
 
     def changed(self, **settings: Any) -> "RuleFamily":
         """Return the family with other settings."""
@@ -238,12 +244,13 @@ class RuleFamily:
 
     def _design(self, samples: Samples, linear: Linear) -> rulebase.Design:
         self.noise_shape.check()
+        self.check_size(len(linear.power), len(linear.y_std))
         n_rows, n_features = samples.X.shape
         max_rules = self.max_rules if self.thinned else self.selection_size
         if max_rules is None:
             per_rule = len(linear.y_std) * (1 + self.sloped * len(linear.power))
             most = _MOST_SLOPED_RULES if self.sloped else _MOST_CONSTANT_RULES
-            max_rules = int(np.clip(min(n_rows, _WEIGHT_BUDGET) // per_rule, 2, most))
+            max_rules = int(np.clip(min(n_rows, _WEIGHT_BUDGET) // per_rule, _FEWEST_RULES, most))
         spacing = self.knot_spacing
         spacing = None if spacing is None else check_spacing(spacing, n_features)
         return rulebase.Design(spacing, max_rules, self.sloped, self.alpha)

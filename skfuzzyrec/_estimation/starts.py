@@ -18,6 +18,7 @@ _GENTLE_WEIGHTS = 300  # such a neuron's bend is tiny, so its weight has to be l
 _GENTLE_PENALTY = 30  # and this keeps it broad
 _FIRST_WEIGHTS, _FIRST_OUTPUT = 0.7, 0.1  # of their spreads, so a new network is nearly linear
 _WIDEST = 6  # times the root of the feature count: a broader rule fires alike everywhere
+RULES_REMEDY = "Use fewer rules, features or outputs, or constant consequents."
 
 
 class Shape(NamedTuple):
@@ -66,9 +67,7 @@ def start_rules(
         linear = linear.rescaled(linear.frame.y_center, linear.y_std)
     frame = linear.frame._replace(mixing=np.hstack([linear.frame.mixing[:, :n_linear], premises]))
     size = (len(frame.y_scale) * (n_linear + 1) + len(spacing)) * (len(centers) + 1)
-    check_size(
-        size - len(spacing) * len(centers), "Use fewer rules or features, or constant consequents."
-    )
+    check_size(size - len(spacing) * len(centers), RULES_REMEDY)
     prior = blank_prior(size)
     net = Rules(frame, prior.mean, n_linear, len(centers))
     blocks, spread = net.blocks(), net.blocks(prior.spread)

@@ -46,14 +46,12 @@ def make_offer(
         narx = []
 
     def size(lags: Lags, n_states: int) -> int:
-        return int(_GROWTH * (n_outputs + n_states) * (len(lags.lag) + n_states + 1))
+        return _size(len(lags.lag) + n_states, n_outputs + n_states)
 
     # Only what Newton's method can hold is on offer, and the plainest has to be.
     fewest_states = goal.n_states or n_outputs
-    check_size(
-        size(narx[0], 0) if narx else size(state_space[0], fewest_states),
-        "Model fewer outputs at a time, ask for fewer lags or states, or pass horizon=1.",
-    )
+    n_lags, n_states = (len(narx[0].lag), 0) if narx else (len(state_space[0].lag), fewest_states)
+    check_search_size(n_lags + n_states, n_outputs + n_states)
     narx = [own for own in narx if size(own, 0) <= MAX_PARAMETERS]
     state_space = [own for own in state_space if size(own, fewest_states) <= MAX_PARAMETERS]
 
@@ -65,3 +63,13 @@ def make_offer(
     counts = range(1, min(int(wider.weight.sum()) // _ROWS_PER_STATE, isqrt(MAX_PARAMETERS)) + 1)
     most = (n for n in counts if all(size(own, n) <= MAX_PARAMETERS for own in state_space))
     return Offer(lags, narx, state_space, max(most, default=1)), wider
+
+
+def check_search_size(n_features: int, n_channels: int) -> None:
+    """Refuse a search whose smallest network is too large."""
+    remedy = "Model fewer outputs at a time, ask for fewer lags or states, or pass horizon=1."
+    check_size(_size(n_features, n_channels), remedy)
+
+
+def _size(n_features: int, n_channels: int) -> int:
+    return int(_GROWTH * n_channels * (n_features + 1))
