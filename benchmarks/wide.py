@@ -78,7 +78,7 @@ def threads() -> list[dict[str, object]]:
     return [
         {"Inputs, outputs and rows": f"{size[0]}, {size[1]} and {size[2]:,}"}
         | {model: speed_up(model, *size) for model in OURS}
-        for size in [(1, 1, 1000), (1, 1, 10_000), (4, 4, 3000)]
+        for size in [(1, 1, 1000), (1, 1, 3000), (1, 1, 10_000), (4, 4, 3000), (1, 1, 40_000)]
     ]
 
 
