@@ -34,6 +34,7 @@ from .starts import RULES_REMEDY, Propose, Shape, Start, blank_prior, linear_sta
 from .tables.large import count_rules, large_rules
 
 _TUNING_ROWS = 4000  # enough to choose spacings, a penalty and a noise order
+_ALONE_ROWS = 20_000  # for rows that stand alone: all the others would gain under 1% of their error
 _MAX_SELECTION = 5000  # rows of the SVR's dense kernel matrix: 200 MB
 _WEIGHT_BUDGET = 400  # by default; more make a Newton step slow
 _MOST_SLOPED_RULES, _MOST_CONSTANT_RULES = 20, 100  # by default; more are not read
@@ -155,7 +156,7 @@ class RuleFamily:
         }
         if point.noise.order and not chained:
             # f is fitted beside g, so on its own it predicts worse than a network fitted alone.
-            alone = samples.continued(rulebase.tune_spacing(plain, design))
+            alone = samples.excerpt(_ALONE_ROWS).continued(rulebase.tune_spacing(plain, design))
             attributes["_alone_net_"] = minimize(alone, self.max_iter, self.tol).net
             attributes["_influential_"] = influential_columns(
                 net.values, excerpt.X, point.noise.reach
