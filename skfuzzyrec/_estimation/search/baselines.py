@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._jit import Bools
 from ..solver import minimize
-from .boundedness import Stress
+from .boundedness import Stress, creeps
 from .candidates import Candidate, Recipe
 from .committee import Median
 from .training import training_criterion
@@ -57,8 +57,9 @@ def best_baseline(
         return float(error + price * n_free + _RUNAWAY_PRICE * (first.recipe in runaways))
 
     def baseline(trained: list[Candidate]) -> Baseline:
-        whole = retrained(trained[0], validation)
-        return Baseline(trained, trained[0] if runs_away(whole) > runs_away(trained[0]) else whole)
+        first, whole = trained[0], retrained(trained[0], validation)
+        is_spoilt = runs_away(whole) > runs_away(first) or creeps(whole, data) > creeps(first, data)
+        return Baseline(trained, first if is_spoilt else whole)
 
     results: list[list[Candidate]] = [[] for _ in recipes]
     for i, held in enumerate(folds):

@@ -60,13 +60,12 @@ class BoundednessCheck:
         self._stress = Stress(data, np.random.RandomState(0), EXAGGERATION)
         self._spread = data.Y.std(axis=0) + 1e-300
         self._limit = _MARGIN * np.maximum(np.ptp(data.Y, axis=0), self._stress.reach(linear))
-        self._most_radius = 1 + 1 / (data.stops - data.starts).max()
-        self._may_creep = self._creeps(linear)
+        self._data, self._may_creep = data, creeps(linear, data)
 
     def admits(self, candidate: Candidate) -> bool:
         """Tell whether a candidate passes."""
         is_bounded = bool(np.all(self._stress.reach(candidate) <= self._limit))
-        return is_bounded and (self._may_creep or not self._creeps(candidate))
+        return is_bounded and (self._may_creep or not creeps(candidate, self._data))
 
     def strays(self, candidates: list[Candidate]) -> Bools:
         """Tell which are far from the others under stress.
@@ -83,7 +82,7 @@ class BoundednessCheck:
 
         A spare state may ring in a small limit cycle, which costs no error but misleads control.
         """
-        if not candidate.initial or not len(X := self._points(candidate)):
+        if not candidate.initial or not len(X := _points(candidate, self._data)):
             return False
         plant, n_lags = candidate.predictor.muted(), len(candidate.places)
         states, rows = plant.blank_states(len(X)), np.arange(len(X)).repeat(_RESTING)
@@ -91,25 +90,28 @@ class BoundednessCheck:
         run(plant, Segments(X[:, :n_lags].copy(), rows, rows, len(X)), states, visited)
         late = visited.reshape(len(X), _RESTING, -1)[:, _RESTING // 2 :]
         X[:, plant.wiring.features] = tamed(late.mean(axis=1))[:, plant.wiring.slots]
-        return bool(np.any(_radii(candidate, X) > self._most_radius))
-
-    def _creeps(self, candidate: Candidate) -> bool:
-        """Tell whether a mode grows e-fold within the record, nearly wherever the plant is.
-
-        A slow one is not seen in the short runs of the stress, and a fitted initial state can
-        balance on it for the length of the record.
-        """
-        if not candidate.initial or not len(X := self._points(candidate)):
-            return False
-        return bool(np.mean(_radii(candidate, X) > self._most_radius) >= _NEARLY_ALL)
-
-    def _points(self, candidate: Candidate) -> Floats:
-        X = candidate.features(self._stress.record)
-        return X[:: 1 + len(X) // _POINTS].copy()
+        return bool(_grows(candidate, X, self._data).any())
 
 
-def _radii(candidate: Candidate, X: Floats) -> Floats:
-    """Return the radius of the largest pole on each row of features."""
+def creeps(candidate: Candidate, data: EstimationData) -> bool:
+    """Tell whether a hidden mode grows e-fold within the record, nearly wherever the plant is.
+
+    A slow one is not seen in the short runs of the stress, and a fitted initial state can
+    balance on it for the length of the record.
+    """
+    if not candidate.initial or not len(X := _points(candidate, data)):
+        return False
+    return bool(np.mean(_grows(candidate, X, data)) >= _NEARLY_ALL)
+
+
+def _points(candidate: Candidate, data: EstimationData) -> Floats:
+    X = candidate.features(data)
+    return X[:: 1 + len(X) // _POINTS].copy()
+
+
+def _grows(candidate: Candidate, X: Floats, data: EstimationData) -> Bools:
+    """Tell on which rows of features the largest pole grows e-fold within the longest segment."""
     predictor = candidate.predictor
     loop = Loop.undriven(predictor.wiring, X.shape[1])
-    return np.abs(loop.poles(tamed(predictor.gradients(X)))).max(axis=1)
+    radii = np.abs(loop.poles(tamed(predictor.gradients(X)))).max(axis=1)
+    return radii > 1 + 1 / (data.stops - data.starts).max()
