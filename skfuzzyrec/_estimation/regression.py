@@ -32,3 +32,10 @@ def without(columns: Floats, basis: Floats) -> Floats:
 def with_fixed_signs(columns: Floats) -> Floats:
     """Return eigenvectors with signs that rounding cannot flip, and so nor a random start."""
     return columns * np.where(np.exp(np.cos(np.arange(len(columns)))) @ columns < 0, -1, 1)
+
+
+def correlations(columns: Floats, signal: Floats) -> Floats:
+    """Return each column's correlation with a signal, about zero and where both are known."""
+    known = np.isfinite(columns + signal[:, None])
+    a, b = np.where(known, columns, 0), np.where(known, signal[:, None], 0)
+    return (a * b).sum(axis=0) / (np.linalg.norm(a, axis=0) * np.linalg.norm(b, axis=0) + 1e-300)

@@ -5,6 +5,7 @@ own past. Its errors are taken as Student's t, since a set point's steps would o
 drown the controller's law.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,13 @@ _STRONG, _EXACT_LAW = 0.13, 3.0
 # An input that explains this share of an output's news, and yet follows no exact law, is taken
 # to drive it, as a force does an acceleration.
 _DIRECT = 0.6
+_TRACKING = 0.8  # of a set point's variance: the mean square control error is less
+_LAW_ORDER = 2  # a PID controller's
+_SLIGHT, _ROUNDING = (
+    1.1,
+    1e-12,
+)  # a ratio of mean square errors, and a share, that count for nothing
+_LAWFUL = 0.5  # the control error leaves this share of what either of its parts leaves, or less
 
 
 class Reaction(NamedTuple):
@@ -65,6 +73,45 @@ def find_feedback(record: Record, inputs: Ints, outputs: Ints) -> dict[int, Reac
         elif is_sure:
             found[s] = Reaction(gain > _STRONG, bool(not drives and at_once @ next_sample < 0))
     return found
+
+
+def find_set_points(record: Record, free: list[int], inputs: list[int], outputs: Ints) -> set[int]:
+    """Return the `free` inputs whose distance from an output moves another input, as in a loop.
+
+    They act on the plant only through that input. With them, a model would be of the loop.
+    """
+    signals, found = record.signals[:_MAX_ROWS], set()
+    starts, lags = record.starts[record.starts < _MAX_ROWS], range(_LAW_ORDER + 1)
+    for s, o in product(free, outputs.tolist()):
+        if not _is_tracked(*signals[np.isfinite(signals[:, s] + signals[:, o])][:, [s, o]].T):
+            continue
+        for u in set(inputs) - {s}:
+            table = Lags.of({u: lags, s: lags, o: lags}).table(signals, starts)
+            table = table[np.isfinite(table).all(axis=1)]
+            if len(table) >= _ROWS_PER_TERM and _is_law(*np.hsplit(table - table.mean(axis=0), 3)):
+                found.add(s)
+    return found
+
+
+def _is_tracked(aim: Floats, y: Floats) -> bool:
+    """Tell whether a signal is mostly steps and ramps, which an output stays near."""
+    if len(y) < _ROWS_PER_TERM or not np.mean((aim - y) ** 2) < _TRACKING * aim.var():
+        return False
+    return bool(np.median(np.diff(aim, 2) ** 2) <= _ROUNDING * aim.var())
+
+
+def _is_law(U: Floats, R: Floats, Y: Floats) -> bool:
+    """Tell whether an input follows the control error. Each array has a signal's newest lags."""
+
+    def left(signal: Floats, *columns: Floats) -> float:
+        X = np.hstack([signal[:, 1:], *columns])
+        return float(np.sum((signal[:, 0] - X @ np.linalg.lstsq(X, signal[:, 0])[0]) ** 2))
+
+    is_direct = left(Y, U[:, 1:], R[:, 1:]) > _SLIGHT * left(Y, U[:, 1:], R)
+    if is_direct or left(U) < _SLIGHT * left(U, R):  # the signal moves the plant, or not the input
+        return False
+    by_error, by_both = left(U, R - Y, np.diff(Y)), left(U, R, Y) + _ROUNDING * left(U)
+    return by_error < min(_LAWFUL * left(U, R), _LAWFUL * left(U, Y), _SLIGHT * by_both)
 
 
 def _deviance(X: Floats, u: Floats) -> float:

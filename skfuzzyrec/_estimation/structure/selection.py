@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._jit import Ints
 from ..._records.lags import Lags
 from ..._records.record import Record
 from ..._records.schema import Schema
 from ..._records.structure import LagRequest
 from ..regression import standardized
 from .dead_times import LONGEST_DEAD_TIME, DeadTime, Scan
-from .feedback import find_feedback
+from .derived import find_derived, is_driven
+from .feedback import find_feedback, find_set_points
 from .orders import Options, choose_orders, with_bumps
 from .seasons import seasonal_lags
 
@@ -89,6 +91,9 @@ def _dead_times(
     """Return the dead time of each input that is to be used."""
     asked = {s: request.lags_of(s, request.delays[s] or 0) for s in schema.inputs.tolist()}
     inputs = [s for s, lags in asked.items() if lags]
+    free = [s for s in inputs if request.counts[s] is None]
+    no_causes = _no_causes(excerpt, free, inputs, schema.outputs) if free else set()
+    inputs = [s for s in inputs if s not in no_causes]
     given = {s: asked[s][0] for s in inputs if request.delays[s] is not None}
     open_ = [s for s in inputs if s not in given or request.counts[s] is None]
     found: dict[int, DeadTime] = {}
@@ -110,6 +115,16 @@ def _dead_times(
     else:
         found = dict.fromkeys(inputs, DeadTime(1, 1, 0.0))
     return {s: DeadTime(given[s], given[s], 0.0) if s in given else own for s, own in found.items()}
+
+
+def _no_causes(record: Record, free: list[int], inputs: list[int], outputs: Ints) -> set[int]:
+    """Return those of the `free` inputs that tell of the outputs without acting on the plant."""
+    derived = find_derived(record, free, outputs)
+    found = {s for s, is_sure in derived.items() if is_sure}
+    free, inputs = ([s for s in own if s not in found] for own in (free, inputs))
+    found |= find_set_points(record, free, inputs, outputs)
+    others = [s for s in inputs if s not in found and s not in derived]
+    return found | {s for s in derived if s not in found and is_driven(record, s, others)}
 
 
 def _is_unseen(record: Record, excerpt: Record, s: int) -> bool:
