@@ -30,6 +30,7 @@ from ._neurofuzzy import SVRNeuroFuzzyRegressor
 from ._records.parsing import with_blank_signals
 from ._records.physics import Physics
 from ._records.record import Record
+from ._records.staircases import warn_of_held_outputs
 from ._records.tables import Table, read_target, read_weights
 from ._scalers import are_linear, learn_scaling, steps_of
 from ._sklearn import (
@@ -228,6 +229,8 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         known = self.monotonic_cst, self.bounds, self.integrating
         physics = Physics.of(self._schema_, record, *known)
         task = Task.of(self._schema_, request, record, Y, weight, self.clean, physics)
+        if self.clean:
+            warn_of_held_outputs(self._schema_, task.record.signals)
         cleaned, task = task.spread_over(record), task if self.horizon == 1 else task.bridged()
         target = record.restored(record.signals[:, self._schema_.outputs]) if y is None else y
         with self._reporting(X, target) as report, serial_blas():
