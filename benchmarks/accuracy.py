@@ -124,12 +124,13 @@ def score(seeds: list[Result], one_step: Result | None, best: pd.Series) -> Scor
     """Sum up the seeds' results, against a fit for one step and a row of `best_peers`."""
     errors = np.array([result.errors for result in seeds])
     typical = np.median(errors[: len(SEEDS)], axis=0)
+    predicted = np.median([result.one_step for result in seeds[: len(SEEDS)]])
     return Score(
         errors=typical,
         ratio=typical[0] / best.known_rmse,
         reference_ratio=typical[0] / best.reference_rmse,
         seed_ratio=_ratio(errors[:, 0].max(), np.median(errors[:, 0])),
-        one_step_ratio=_ratio(seeds[0].one_step, one_step.one_step) if one_step else np.nan,
+        one_step_ratio=_ratio(predicted, one_step.one_step) if one_step else np.nan,
         seconds=[result.seconds for result in seeds],
         refused=sum(bool(result.refusal) for result in seeds),
         diverged=sum(not result.refusal and np.inf in result.errors for result in seeds),
