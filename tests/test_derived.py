@@ -143,3 +143,12 @@ def test_a_linear_model_does_not_balance_on_an_unstable_mode():
     train, test = (loop(seed)[["set point", "y"]] for seed in (0, 1))
     model = NARXRegressor(n_candidates=4, random_state=0).fit(train, train.y)
     assert rmse(model.simulate(test), test.y) < 0.04
+
+
+def test_a_few_rows_prove_no_sum():
+    a, b, y = np.random.default_rng(0).normal(size=(3, 500))
+    a[:3], b[:3], y[:3] = [0, 5.1, 10], [0, 5, 10], [0, 0.1, 0]
+    y[3:200] = np.nan  # the later rows are measured, but none beside a known b
+    b[200:] = np.nan
+    y[200:] = a[200:] + y[200:]
+    assert not dropped(pd.DataFrame({"a": a, "b": b, "y": y}))

@@ -94,6 +94,8 @@ def _sums(moves: Floats, inputs: list[int], output: int) -> Iterator[int]:
         for rest in (moves[:, s] - dy, moves[:, s] + dy) if len(others) else ():
             dv = moves[:, others[np.abs(correlations(moves[:, others], rest)).argmax()]]
             rows = np.isfinite(rest + dv)
+            if np.count_nonzero(rows) < _FEWEST_ROWS:
+                continue
             left = min(np.sum((rest + sign * dv)[rows] ** 2) for sign in (-1, 1))
             with_input, with_output = np.abs(correlations(moves[:, [s, output]], dv))
             if left < _LEFT_OVER * np.sum(dy[rows] ** 2) and with_output + margin < with_input:

@@ -30,10 +30,8 @@ _STRONG, _EXACT_LAW = 0.13, 3.0
 _DIRECT = 0.6
 _TRACKING = 0.8  # of a set point's variance: the mean square control error is less
 _LAW_ORDER = 2  # a PID controller's
-_SLIGHT, _ROUNDING = (
-    1.1,
-    1e-12,
-)  # a ratio of mean square errors, and a share, that count for nothing
+_SLIGHT = 1.1  # a ratio of mean square errors that shows no effect
+_ROUNDING = 1e-12  # of a signal's variance
 _LAWFUL = 0.5  # the control error leaves this share of what either of its parts leaves, or less
 
 
