@@ -139,6 +139,13 @@ def test_a_measured_input_is_no_set_point():
     assert not dropped(pd.DataFrame({"force": force, "drive": 3 * (force - y), "y": y}))
 
 
+def test_an_input_that_acts_at_once_is_no_set_point():
+    rng = np.random.default_rng(0)
+    inlet = rng.normal(size=100).repeat(10)
+    heat = 0.2 * rng.normal(size=1000) - inlet  # a feedforward controller, with dither
+    assert not dropped(pd.DataFrame({"inlet": inlet, "heat": heat, "y": inlet + 0.3 * heat}))
+
+
 def test_a_linear_model_does_not_balance_on_an_unstable_mode():
     train, test = (loop(seed)[["set point", "y"]] for seed in (0, 1))
     model = NARXRegressor(n_candidates=4, random_state=0).fit(train, train.y)
