@@ -9,7 +9,7 @@ import numpy as np
 from .._jit import Floats
 from .._model.networks.protocol import Network
 from .._model.noise import Noise
-from .._records.fill import Moments
+from .._records.fill import Moments, moments
 from .._records.lags import Feedback
 from .adam import Schedule
 from .likeness import Likeness
@@ -26,6 +26,11 @@ class Fit(NamedTuple):
     noise: Noise
     moments: Moments
     attributes: dict[str, Any]
+
+    def restated(self, net: Any, samples: Samples) -> "Fit":
+        """Return the fit with its network in terms of these samples' features."""
+        centers = {"centers_": net.centers()} if "centers_" in self.attributes else {}
+        return Fit(net, self.noise, moments(samples.X, samples.weight), self.attributes | centers)
 
 
 class Family(Protocol):

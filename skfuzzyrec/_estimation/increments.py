@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._jit import Floats, Ints
-from .._records.fill import moments
 from .._records.lags import Feedback
 from .family import Fit
 from .one_step.samples import Samples
@@ -60,8 +59,4 @@ class Increments(NamedTuple):
 
     def fit(self, fit: Fit, samples: Samples) -> Fit:
         """Do `summed` for a network that was trained on the increments of these samples."""
-        if not self.carry.any():
-            return fit
-        net = self.summed(fit.net, samples.X)
-        centers = {"centers_": net.centers()} if "centers_" in fit.attributes else {}
-        return Fit(net, fit.noise, moments(samples.X, samples.weight), fit.attributes | centers)
+        return fit.restated(self.summed(fit.net, samples.X), samples) if self.carry.any() else fit

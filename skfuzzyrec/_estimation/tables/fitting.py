@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from ..._jit import Floats
 from ..._model.envelope import Envelope
 from ..._model.networks.warped import Warp
-from ..._records.fill import moments
 from ..._records.links import shows_order
 from ..family import Fit, TableFamily
 from ..linear import fit_linear
@@ -102,5 +101,4 @@ class _Trial(NamedTuple):
         center = X.mean(axis=0)
         center[chosen] = fit.net.frame.center
         net = net._replace(frame=net.frame._replace(center=center, carry=slopes))
-        centers = {"centers_": net.centers()} if "centers_" in fit.attributes else {}
-        return Fit(net, fit.noise, moments(X, self.samples.weight), fit.attributes | centers)
+        return fit.restated(net, self.samples)
