@@ -29,7 +29,7 @@ def is_misled(task: Task, data: EstimationData) -> bool:
         return False
     if any(reaction.instant for reaction in strong):
         return True
-    rows, n_outputs = data.anchored & data.weight.all(axis=1), len(schema.outputs)
+    rows, n_outputs = data.complete, len(schema.outputs)
     start = linear_start(fit_linear(data.table[rows], data.Y[rows], np.ones(rows.sum())))
     predictor = Predictor.of(start.net, Wiring.of(n_outputs, schema.wired(schema.lags)), n_outputs)
     causal = Candidate(Recipe(0), np.arange(len(data.is_input)), predictor, start)

@@ -39,7 +39,7 @@ class Adoption(NamedTuple):
 
     def _samples(self, winner: Candidate) -> Samples:
         data, own = self.data, self.data.columns(winner.places)
-        X, rows = own.table, own.is_sparse | (own.anchored & own.weight.all(axis=1))
+        X, rows = own.table, own.is_sparse | own.complete
         if winner.initial:
             X = np.hstack([X, winner.trajectory(data)[1][:, winner.predictor.hidden]])
         samples = Samples.of(X, own.Y, rows * 1.0)

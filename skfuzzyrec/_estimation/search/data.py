@@ -87,6 +87,11 @@ class EstimationData(NamedTuple):
         return self.weight.any(axis=1)
 
     @property
+    def complete(self) -> Bools:
+        """The rows where every output and its lags were measured."""
+        return self.anchored & self.weight.all(axis=1)
+
+    @property
     def is_sparse(self) -> bool:
         """Whether the outputs are measured too seldom for their lags to start a segment."""
         return bool(self.anchored.mean() < _PLENTY)

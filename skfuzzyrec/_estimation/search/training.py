@@ -104,7 +104,7 @@ class Trainer:
 
     def _narx_start(self, structure: Structure) -> tuple[Linear, Propose]:
         data = structure.stepped
-        rows = data.is_sparse | (data.anchored & data.weight.all(axis=1))
+        rows = data.is_sparse | data.complete
         samples = Samples.of(
             data.table, data.Y, rows * np.maximum(data.weight.mean(axis=1), data.is_sparse)
         )
