@@ -12,9 +12,11 @@ from skfuzzyrec import NARXRegressor, SVRNeuroFuzzyRegressor
 from skfuzzyrec._estimation import identification
 from skfuzzyrec._estimation.search import baselines
 from skfuzzyrec._estimation.search.boundedness import BoundednessCheck
-from skfuzzyrec._estimation.search.data import EstimationData
+from skfuzzyrec._estimation.search.data import Criterion, EstimationData
 from skfuzzyrec._estimation.search.search import _without_strays
 from skfuzzyrec._estimation.search.training import Trainer
+from skfuzzyrec._estimation.search.validation import Validation
+from skfuzzyrec._model.recursion import Segments
 from skfuzzyrec._records.lags import Lags
 from skfuzzyrec._records.record import Record
 from skfuzzyrec.datasets import make_chan
@@ -52,6 +54,37 @@ def test_a_network_that_strays_in_range_is_told_from_the_others():
     check, pool = BoundednessCheck(data, model(0.0)), [*map(model, [0, 2.0, 2.1, 2.2, 5.0, 1.9])]
     assert all(map(check.admits, pool)) and not check.admits(model(50.0))
     assert _without_strays([pool], check) == [[pool[i] for i in (0, 1, 2, 3, 5)]]
+
+
+def test_a_network_that_is_lucky_on_the_level_but_misses_the_changes_is_no_teacher(monkeypatch):
+    train = Trainer.train
+
+    def lucky(self, recipe, held, rng, work):
+        candidate = train(self, recipe, held, rng, work)
+        if recipe.shape is None or held is self.validation.folds[0]:
+            return candidate
+        net = candidate.predictor.net._replace(theta=0.7 * candidate.predictor.net.theta)
+        return candidate.with_net(net)._replace(held_out=candidate.held_out - 0.5)
+
+    monkeypatch.setattr(Trainer, "train", lucky)
+    X, test = tank(noise=0.001), tank(seed=1, noise=0.001)
+    plant = narx(horizon=None, n_candidates=8, random_state=0).fit(X, X.level)
+    assert rmse(plant.simulate(test), test.level) < 0.1
+
+
+def test_the_linear_model_stands_if_every_network_is_rough(monkeypatch):
+    monkeypatch.setattr(Validation, "roughness", lambda _, c: 5.0 * bool(c.recipe.shape))
+    X = tank()
+    plant = narx(horizon=None, n_candidates=4, random_state=0).fit(X, X.level)
+    low, middle, high = (plant.simulate(X.assign(pump=u)).iloc[-1] for u in (0.4, 0.6, 0.8))
+    assert high - middle == pytest.approx(middle - low)
+
+
+def test_roughness_skips_missing_outputs_and_the_joins_of_runs():
+    errors = np.array([1.0, 3, 50, 4, 100, 96])[:, None]
+    weight = np.array([1.0, 1, 0, 1, 1, 1])[:, None]
+    segments = Segments.between(errors, np.array([0, 4]), np.array([4, 6]))
+    assert Criterion(segments, errors, weight).roughness(0 * errors) == (2**2 + 4**2) / 2
 
 
 def test_a_linear_model_that_leaves_its_folds_is_not_kept(monkeypatch):

@@ -33,6 +33,13 @@ class Criterion(NamedTuple):
             variance = squares / np.maximum(self.weight.sum(axis=0), 1e-300)
         return np.where(variance < np.inf, variance, np.inf)
 
+    def roughness(self, predicted: Floats) -> Floats:
+        """Return each output's mean square change in the error from one step to the next."""
+        is_joined = np.diff(self.segments.segment)[:, None] == 0
+        weight = np.minimum(self.weight[1:], self.weight[:-1]) * is_joined
+        changes = self._replace(target=np.diff(self.target, axis=0), weight=weight)
+        return changes.variance(np.diff(predicted, axis=0))
+
     def thinned(self, n_steps: int) -> "Criterion":
         """Return about this many of the steps, in whole segments from all over the record."""
         share = n_steps / len(self.target)

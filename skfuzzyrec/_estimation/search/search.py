@@ -6,7 +6,7 @@ distilled, unless the record is long enough for one network to be trained on and
 """
 
 from collections.abc import Iterator
-from itertools import cycle, takewhile
+from itertools import compress, cycle, takewhile
 
 import numpy as np
 
@@ -45,6 +45,7 @@ _NEAR = 1.0  # in log error: those further behind their fold's best stay out
 # In log error, a nonlinear model must gain the first, plus the second over the root of the
 # number of independent held-out errors: about what luck gives the best of many.
 _TIE, _LUCK, _FEWEST_INDEPENDENT = 0.03, 0.5, 4.0
+_ROUGHER = 1.75  # in log error: learning three folds of four by heart gains only 1.4
 _RINGING = 0.1  # in log error: a candidate that rings must gain this over one that does not
 _MIDDLING = 4.0  # a middling candidate needs to gain only a quarter of that
 
@@ -88,15 +89,16 @@ class Search:
             return [typical(linear, validation)]
         if most_networks == 1 and not (self.is_long or validation.horizon or validation.corrected):
             pools = _without_strays(pools, check)  # there will be no others to outvote one
-        best = _committee(pools)
         if self.is_long or is_wide or quick or validation.corrected:
             left = _WIDE_RACE * self.budget if is_wide else max(self.budget - self.spent, 0)
             budget = 0 if n_candidates else left  # a count is for speed
-            entrants = [candidate for candidate in best if candidate.recipe.shape]
+            entrants = [candidate for candidate in _committee(pools) if candidate.recipe.shape]
             return [race(entrants, (validation, whole), check, self.workers, budget)]
-        return distil(
-            best, validation, check, most_networks, self.workers, _TEACHING_SHARE * self.budget
-        )
+        teachers = _committee(_without_rough(pools, validation))
+        if not any(teacher.recipe.shape for teacher in teachers):
+            return [typical(linear, validation)]
+        budget = _TEACHING_SHARE * self.budget
+        return distil(teachers, validation, check, most_networks, self.workers, budget)
 
     def _train(self, job: Job, rng: np.random.RandomState) -> Candidate:
         return self.trainer.train(*job, rng, _CANDIDATE_SHARE * self.budget)
@@ -177,6 +179,17 @@ def _without_strays(pools: Pools, check: BoundednessCheck) -> Pools:
     """Return the pools without the nonlinear candidates that leave the others under stress."""
     strays = iter(check.strays([candidate for pool in pools for candidate in pool[1:]]))
     return [[linear, *(c for c in others if not next(strays))] for linear, *others in pools]
+
+
+def _without_rough(pools: Pools, validation: Validation) -> Pools:
+    """Return the pools without the candidates that miss the outputs' changes far more than one.
+
+    A slow plant's level can come out right by luck on a few blocks, and its changes cannot.
+    """
+    roughness = [np.array([*map(validation.roughness, pool)]) for pool in pools]
+    limit = min(map(min, roughness)) + _ROUGHER
+    kept = [[*compress(pool, own <= limit)] for pool, own in zip(pools, roughness, strict=True)]
+    return [pool for pool in kept if pool]
 
 
 def _committee(pools: Pools) -> list[Candidate]:

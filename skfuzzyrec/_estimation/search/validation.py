@@ -61,6 +61,11 @@ class Validation:
         held_out, seen = (criterion.only(rows).variance(predicted) for rows in (held, ~held))
         return candidate._replace(held_out=log_error(held_out), seen=log_error(seen))
 
+    def roughness(self, candidate: Candidate) -> float:
+        """Return the log mean square of the changes in a candidate's errors, on all rows."""
+        criterion = self.criterion(candidate.places)
+        return log_error(criterion.roughness(tamed(self._predict(candidate, criterion.segments))))
+
     def n_independent(self, candidate: Candidate) -> float:
         """Return how many independent samples a candidate's errors are worth."""
         criterion = self.criterion(candidate.places)
