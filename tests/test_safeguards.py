@@ -87,6 +87,20 @@ def test_roughness_skips_missing_outputs_and_the_joins_of_runs():
     assert Criterion(segments, errors, weight).roughness(0 * errors) == (2**2 + 4**2) / 2
 
 
+@pytest.mark.parametrize(("steps", "n_lags"), [(False, 1), (True, 3)])
+def test_only_an_input_that_jumps_is_offered_spare_lags(steps, n_lags, monkeypatch):
+    offers, make_offer = [], identification.make_offer
+    monkeypatch.setattr(
+        identification, "make_offer", lambda *a: offers.append(make_offer(*a)) or offers[-1]
+    )
+    k, noise = np.arange(600), np.random.default_rng(0).normal(0, 0.01, 600)
+    u = np.sin(k / 11) + np.sin(k / 29)
+    u = np.sign(u) if steps else u
+    X = pd.DataFrame({"u": u, "y": lfilter([0, 0.2], [1, -0.8], u + noise)})
+    NARXRegressor(delay=1, n_states=0, n_candidates=1, random_state=0).fit(X, X.y)
+    assert len(offers[0][0].narx[-1].of_signal(0)) == n_lags
+
+
 def test_a_linear_model_that_leaves_its_folds_is_not_kept(monkeypatch):
     retrained = baselines.retrained
 

@@ -24,6 +24,7 @@ _LONGEST_SEASON = 800  # samples: a week of quarter hours, or two years of days
 _MOST_LAGS, _MOST_FEATURES = 12, 96  # of one signal and of all; a plant needing more has states
 _SEEN = 0.3  # an input is judged only if the excerpt has this share of its deviation
 _FEWEST_WIDE = 3  # lags of each signal in the wider set: enough to show a slope and a bend
+_JUMP = 0.25  # of an input's deviation in one sample: a sine of 35 samples or more has none
 _SLACK = 2  # samples by which a smooth response may start before it shows
 
 
@@ -66,11 +67,21 @@ def select_lags(schema: Schema, record: Record, request: LagRequest, seasons: bo
             if request.delays[s] is not None
             else max(min(shortest - 1, best - _SLACK), best // 2 - _SLACK, min(best, 1))
         )
-        wider[s] = _widened(chosen[s], early) if request.counts[s] is None else chosen[s]
+        may_widen = request.counts[s] is None and _jumps(excerpt, s)
+        wider[s] = _widened(chosen[s], early) if may_widen else chosen[s]
         choices = [best], [early], sorted({early, (early + best) // 2, best})
         for feed, taps in zip(state_inputs, choices, strict=True):
             feed[s] = taps if request.counts[s] is None else chosen[s]
     return Selection(_distinct([chosen, wider]), _distinct(state_inputs))
+
+
+def _jumps(record: Record, s: int) -> bool:
+    """Tell whether an input ever moves fast enough for a free run to tell its lags apart.
+
+    Spare lags of one that does not get large weights that cancel, until it makes a step.
+    """
+    changes = np.abs(np.diff(record.signals[:, s]))[record.depth[1:] > 0]
+    return bool(np.any(changes > _JUMP * np.nanstd(record.signals[:, s])))
 
 
 def _widened(lags: list[int], first: int) -> list[int]:
