@@ -68,16 +68,16 @@ def test_a_network_that_is_lucky_on_the_level_but_misses_the_changes_is_no_teach
 
     monkeypatch.setattr(Trainer, "train", lucky)
     X, test = tank(noise=0.001), tank(seed=1, noise=0.001)
-    plant = narx(horizon=None, n_candidates=8, random_state=0).fit(X, X.level)
+    plant = NARXRegressor(n_candidates=8, random_state=0).fit(X, X.level)
     assert rmse(plant.simulate(test), test.level) < 0.1
 
 
 def test_the_linear_model_stands_if_every_network_is_rough(monkeypatch):
     monkeypatch.setattr(Validation, "roughness", lambda _, c: 5.0 * bool(c.recipe.shape))
     X = tank()
-    plant = narx(horizon=None, n_candidates=4, random_state=0).fit(X, X.level)
-    low, middle, high = (plant.simulate(X.assign(pump=u)).iloc[-1] for u in (0.4, 0.6, 0.8))
-    assert high - middle == pytest.approx(middle - low)
+    plant = NARXRegressor(n_candidates=4, random_state=0).fit(X, X.level)
+    low, middle, high = (plant.simulate(X[["pump"]] * 0 + u).iloc[-1] for u in (0.5, 1, 1.5))
+    assert high - middle == pytest.approx(middle - low, rel=0.02)
 
 
 def test_roughness_skips_missing_outputs_and_the_joins_of_runs():

@@ -94,9 +94,7 @@ class Search:
             budget = 0 if n_candidates else left  # a count is for speed
             entrants = [candidate for candidate in _committee(pools) if candidate.recipe.shape]
             return [race(entrants, (validation, whole), check, self.workers, budget)]
-        teachers = _committee(_without_rough(pools, validation))
-        if not any(teacher.recipe.shape for teacher in teachers):
-            return [typical(linear, validation)]
+        teachers = _committee(_without_rough(pools, validation) if most_networks > 1 else pools)
         budget = _TEACHING_SHARE * self.budget
         return distil(teachers, validation, check, most_networks, self.workers, budget)
 
