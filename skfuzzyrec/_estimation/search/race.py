@@ -8,7 +8,6 @@ from .training import finish, training_criterion
 from .validation import Validation
 from .workers import Workers
 
-_FINALISTS = 4  # two halvings leave one
 _ROUND_SHARE, _FINAL_SHARE = 0.2, 0.6  # of the budget: for each of two halvings, and for the winner
 _FEWEST_STEPS, _MOST_STEPS = 10, 1000  # for one entrant in one round
 # In log error, for each doubling of the units' sharpness. Broad units learn more slowly,
@@ -23,6 +22,7 @@ def race(
     check: BoundednessCheck,
     workers: Workers,
     budget: float,
+    n_finalists: int,
 ) -> Candidate:
     """Return the winner, trained on the whole record. `validations`: the excerpt's, then its."""
     excerpt, whole = validations
@@ -34,7 +34,7 @@ def race(
         return finish(candidate, validation, validation.last_rows, int(n_steps), _SLACK)
 
     entrants = [excerpt.assessed(candidate, excerpt.last_rows) for candidate in entrants]
-    entrants = sorted(entrants, key=lambda c: c.seen + _handicap(c))[:_FINALISTS]
+    entrants = sorted(entrants, key=lambda c: c.seen + _handicap(c))[:n_finalists]
     while len(entrants) > 1 and not workers.stopped:
         jobs = [(c, excerpt, _ROUND_SHARE * budget / len(entrants)) for c in entrants]
         results = workers.map(lambda job, _: trained(*job), jobs, "finalists")

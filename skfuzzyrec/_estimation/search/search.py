@@ -32,6 +32,7 @@ _CANDIDATE_SHARE = 0.6  # of the budget, at most
 # A plant is wide if the budget pays for fewer steps of its linear model than this. It gets one
 # candidate for each fold, and then a race with so many budgets.
 _WIDE_STEPS, _WIDE_RACE = 600, 1.5
+_FINALISTS, _WIDE_FINALISTS = 4, 2  # two halvings leave one; a wide plant's ranks seldom change
 _MOST_CANDIDATES = 80  # on very short records, where work is cheap
 _ENOUGH_TO_GIVE_UP = 24  # candidates, if they gain next to nothing over the linear model
 _PROMISING = 1.0  # a fall in the log training error that shows something nonlinear to be found
@@ -93,7 +94,8 @@ class Search:
             left = _WIDE_RACE * self.budget if is_wide else max(self.budget - self.spent, 0)
             budget = 0 if n_candidates else left  # a count is for speed
             entrants = [candidate for candidate in _committee(pools) if candidate.recipe.shape]
-            return [race(entrants, (validation, whole), check, self.workers, budget)]
+            n_finalists = _WIDE_FINALISTS if is_wide else _FINALISTS
+            return [race(entrants, (validation, whole), check, self.workers, budget, n_finalists)]
         teachers = _committee(_without_rough(pools, validation) if most_networks > 1 else pools)
         budget = _TEACHING_SHARE * self.budget
         return distil(teachers, validation, check, most_networks, self.workers, budget)
