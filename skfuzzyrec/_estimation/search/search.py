@@ -182,7 +182,7 @@ def _without_strays(pools: Pools, check: BoundednessCheck) -> Pools:
 
 
 def _without_rough(pools: Pools, validation: Validation) -> Pools:
-    """Return the pools without the candidates that miss the outputs' changes far more than one.
+    """Return the pools without candidates that miss the outputs' changes far more than the best.
 
     A slow plant's level can come out right by luck on a few blocks, and its changes cannot.
     """

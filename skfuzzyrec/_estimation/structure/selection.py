@@ -78,7 +78,7 @@ def select_lags(schema: Schema, record: Record, request: LagRequest, seasons: bo
 def _jumps(record: Record, s: int) -> bool:
     """Tell whether an input ever moves fast enough for a free run to tell its lags apart.
 
-    Spare lags of one that does not get large weights that cancel, until it makes a step.
+    Otherwise spare lags get large weights, which cancel in training but not after a step.
     """
     changes = np.abs(np.diff(record.signals[:, s]))[record.depth[1:] > 0]
     return bool(np.any(changes > _JUMP * np.nanstd(record.signals[:, s])))
