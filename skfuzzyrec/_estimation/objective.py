@@ -1,18 +1,20 @@
 """The prediction-error cost (25) of a predictor on some segments, with its derivatives (28)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._jit import Floats
+from .._jit import Floats, Ints
 from .._model.noise import Noise, stable_fraction
 from .._model.predictor import Predictor
 from .._model.recursion import Segments, run
 from .._model.sensitivity import sensitivities
 from .curvature import NoiseCurvature
 from .gram import Gram, SparseGram
+from .whitening import Whitening
 
 NEAR_DAMPING = 1e-3  # the first damping of a fit that starts near its end
 _ROUNDING = 1e-12  # of an output's scale: keeps the logarithm of an exact fit's error finite
@@ -96,6 +98,7 @@ class Objective:
     first_damping: float = 1.0
     floor: Floats | float = 0.0  # added to the variance; takes away the reward for interpolating
     initial: InitialStates | None = None  # if None, segments start from their measured lags
+    whitening: Whitening = Whitening()  # the errors pass through this before they are squared
     counts: Floats = field(init=False)  # each output's total weight
 
     def __post_init__(self) -> None:
@@ -141,16 +144,20 @@ class Objective:
         """Return an objective that starts from a point, with some fields changed."""
         return replace(self, **{"predictor": point.predictor, "initial": point.initial, **changes})
 
-    def at(self, offsets: Floats, initial: InitialStates | None = None) -> Point:
-        """Run the predictor that has these parameters."""
+    def predictor_at(self, offsets: Floats) -> Predictor:
+        """Return the predictor that has these parameters."""
         theta, n_noise = self._mean + self._spread * offsets, self.noise.theta.size
         noise = self.noise._replace(theta=theta[:n_noise].reshape(self.noise.theta.shape))
         weights = np.concatenate([theta[n_noise:], self.net.theta[self.n_free :]])
-        predictor = self.predictor._replace(net=self.net._replace(theta=weights), noise=noise)
-        initial = initial or self.initial
+        return self.predictor._replace(net=self.net._replace(theta=weights), noise=noise)
+
+    def at(self, offsets: Floats, initial: InitialStates | None = None) -> Point:
+        """Run the predictor that has these parameters."""
+        predictor, initial = self.predictor_at(offsets), initial or self.initial
         predicted = run(predictor, self.segments, self._states(initial))
         with np.errstate(all="ignore"):  # a trial step may diverge
-            variance = weighted_sum(self.weight, (self.target - predicted) ** 2) / self.counts
+            errors = self.whitening.apply(self.target - predicted)
+            variance = weighted_sum(self.weight, errors**2) / self.counts
         variance += self.floor + (_ROUNDING * self.net.frame.y_scale[: len(variance)]) ** 2
         loss = float(self.counts @ np.log(variance) + self.penalty @ offsets**2)
         if initial:
@@ -164,43 +171,75 @@ class Objective:
 
         S is left out unless the point is `near` the optimum: elsewhere it makes the sum indefinite.
         """
-        directions = np.zeros((self.predictor.n_state, 0))
-        if point.initial:
-            directions = np.zeros((self.predictor.n_state, point.initial.directions.shape[1]))
-            directions[: self.predictor.n_plant] = point.initial.directions
-        r, errors = directions.shape[1], self.target - point.predicted
+        (quadratic,) = self.parts(point, near=near)
+        return with_initial_prior(quadratic, point.initial)
+
+    def parts(
+        self, point: Point, labels: Ints | None = None, near: bool = False
+    ) -> list[Quadratic]:
+        """Return the sums of `quadratic` over the steps of each label, without any prior."""
+        r = point.initial.directions.shape[1] if point.initial else 0
+        errors = self.whitening.apply(self.target - point.predicted)
         size, balance = r + len(point.offsets), np.sqrt(point.variance[0] / point.variance)
         curvature = None
         if self.exact and near and point.noise.order:
             forcing = errors * self._weights * balance**2
             curvature = NoiseCurvature(point.noise, errors, self.segments.depth, forcing, size)
-        states, scales = self._states(point.initial), np.sqrt(self._weights) * balance
+        scales = np.sqrt(self._weights) * balance
         is_plain = not r and bool(np.all(scales == 1))
         is_sparse = len(balance) > 1 and not len(self.predictor.wiring.features)
-        gram = (
+        grams = [
             SparseGram(self.predictor, self.n_free)
             if is_sparse
             else Gram(size, r, self.segments.n_segments, self.counts)
-        )
+            for _ in range(1 if labels is None else labels.max() + 1)
+        ]
         with np.errstate(all="ignore"):
-            for steps, block in sensitivities(
-                point.predictor, self.segments, states, directions, self.n_free
-            ):
+            for steps, block in self._sensitivities(point):
                 if curvature is not None:
                     curvature.add(steps, block)
-                segment = self.segments.segment[steps]
-                gram.add(block, errors[steps], None if is_plain else scales[steps], segment)
-            (hessian, descent), initial = gram.sums(), gram.initial
-            if curvature is not None:
-                hessian += curvature.matrix
-            hessian *= self._spread / point.variance[0]
-            hessian *= self._spread[:, None]
+                own = block, errors[steps], scales[steps], self.segments.segment[steps]
+                if labels is None:
+                    grams[0].add(*own[:2], None if is_plain else own[2], own[3])
+                    continue
+                for label in np.unique(labels[steps]):
+                    grams[label].add(*(part[labels[steps] == label] for part in own))
+            return [self._in_spreads(gram, curvature, point.variance[0]) for gram in grams]
+
+    def descents(self, point: Point, errors: Floats) -> Floats:
+        """Return the descent of `quadratic` for each set of errors (steps, outputs, sets)."""
+        weighted = errors * (self._weights / point.variance)[..., None]
+        descents = np.zeros((len(point.offsets), errors.shape[2]))
+        for steps, block in self._sensitivities(point):
+            descents += np.tensordot(
+                block[..., -len(descents) :], weighted[steps], ((0, 1), (0, 1))
+            )
+        return descents * self._spread[:, None]
+
+    def _sensitivities(self, point: Point) -> Iterator[tuple[slice, Floats]]:
+        """Yield the whitened derivatives of the predictions, some steps at a time."""
+        directions = np.zeros((self.predictor.n_state, 0))
         if point.initial:
-            with np.errstate(all="ignore"):
-                initial *= np.concatenate([np.ones(r), self._spread, [1]]) / point.variance[0]
-            initial[:, :, :r] += np.eye(r)
-            initial[:, :, -1] -= point.initial.offsets
-        return Quadratic(hessian, descent * self._spread / point.variance[0], initial)
+            directions = np.zeros((self.predictor.n_state, point.initial.directions.shape[1]))
+            directions[: self.predictor.n_plant] = point.initial.directions
+        memory = self.whitening.memory(directions.shape[1] + len(point.offsets))
+        for steps, block in sensitivities(
+            point.predictor, self.segments, self._states(point.initial), directions, self.n_free
+        ):
+            self.whitening.filter(block, steps.start, memory)
+            yield steps, block
+
+    def _in_spreads(
+        self, gram: Gram | SparseGram, curvature: NoiseCurvature | None, variance: float
+    ) -> Quadratic:
+        (hessian, descent), initial = gram.sums(), gram.initial
+        if curvature is not None:
+            hessian += curvature.matrix
+        hessian *= self._spread / variance
+        hessian *= self._spread[:, None]
+        if len(initial):
+            initial *= np.concatenate([np.ones(initial.shape[1]), self._spread, [1]]) / variance
+        return Quadratic(hessian, descent * self._spread / variance, initial)
 
     def constrain(self, offsets: Floats) -> Floats:
         """Return nearby parameters that respect the bounds and keep the noise filter stable."""
@@ -230,6 +269,15 @@ class Objective:
             np.stack([noise.design(o, spots * reach, j) for j in lags], axis=1)
             for o, reach in enumerate(noise.reach)
         ]
+
+
+def with_initial_prior(quadratic: Quadratic, initial: InitialStates | None) -> Quadratic:
+    """Add the prior of the initial states to a quadratic, in place."""
+    if initial:
+        n = initial.directions.shape[1]
+        quadratic.initial[:, :, :n] += np.eye(n)
+        quadratic.initial[:, :, -1] -= initial.offsets
+    return quadratic
 
 
 @cache

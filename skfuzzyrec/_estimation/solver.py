@@ -40,6 +40,7 @@ class LevenbergMarquardt:
         self.objective, self.max_iter, self.tol = objective, max_iter, tol
         self.damping, self.n_steps = objective.first_damping, 0
         self.stop: Stop | None = None
+        self.quadratic: Quadratic | None = None  # at the start of the last step
 
     def __iter__(self) -> Iterator[Point]:
         objective, stalls, near = self.objective, 0, False
@@ -66,7 +67,7 @@ class LevenbergMarquardt:
         ):
             self.stop = Stop.DIVERGED
             return None
-        growth = 4.0
+        self.quadratic, growth = quadratic, 4.0
         for _ in range(_MAX_RETRIES):
             trial, promised = _try_step(self.objective, point, quadratic, self.damping)
             if trial.loss < point.loss:
@@ -108,7 +109,7 @@ def _try_step(
     hessian, descent = quadratic.hessian, quadratic.descent - objective.penalty * point.offsets
     initial, promised = point.initial, 0.0
     if initial:
-        reply, removed = _eliminate(quadratic.initial, damping)
+        reply, removed = eliminate(quadratic.initial, damping)
         hessian, descent = hessian - removed[:-1, :-1], descent - removed[:-1, -1]
         promised = removed[-1, -1]
     step = _constrained_step(objective, point, hessian, descent, objective.penalty + damping)
@@ -120,7 +121,7 @@ def _try_step(
     return objective.at(point.offsets + step, initial), float(promised)
 
 
-def _eliminate(initial: Floats, damping: float) -> tuple[Floats, Floats]:
+def eliminate(initial: Floats, damping: float) -> tuple[Floats, Floats]:
     """Return how each initial state answers a step, and the Schur complement's correction."""
     n = initial.shape[1]
     own, coupling = initial[:, :, :n] * (1 + JITTER * np.eye(n)), initial[:, :, n:]
