@@ -23,7 +23,7 @@ from .one_step.epochs import Curves, Passes, fit_with_noise, polish, run_epochs
 from .one_step.noise_order import NoiseShape
 from .one_step.samples import Progress, Samples
 from .solver import check_size
-from .starts import Propose, Shape, Start, count_weights, sharpen, start_perceptron
+from .starts import Propose, Shape, Start, count_weights, sharpen, start_perceptron, weight_groups
 from .tables.large import given_perceptron, large_perceptron
 
 _WIDTH = 16  # neurons by default: two vectors' worth, and enough for a smooth plant
@@ -33,6 +33,7 @@ _SEARCH_WEIGHTS = 320  # in the widest candidate of a search, which trains dozen
 _START_ROWS = 2000  # of the one pass that starts a candidate
 _FEWEST_NEURONS = 2  # one cannot make a bump
 _QUIET = 0.1  # scales a new network's effect on hidden states, where errors add up
+_SCATTER = 2.0  # and this its biases, so that its neurons bend in different places
 _USED_RANGE = 0.8  # of a nonlinear output's range; nearer its ends it is too flat to learn
 
 
@@ -165,12 +166,13 @@ class PerceptronFamily:
             sharpen(net, prior, shape.sharpness)
             if has_states:  # they have no targets, and must start on the linear model's course
                 net.blocks().weights[:] *= _QUIET
-                net.blocks(prior.mean).hidden[0][:] = net.blocks().hidden[0]
+                net.blocks().hidden[0][0] *= _SCATTER
             else:
                 order = rng.permutation(len(excerpt.X))
                 online.train_rows(net, learner, excerpt.X, excerpt.Y, excerpt.weight, order)
-            alpha = shape.alpha if self.alpha is None else self.alpha
-            return Start(net, prior, len(net.theta), alpha, learner)
+            if self.alpha is not None:
+                return Start(net, prior, len(net.theta), self.alpha, learner)
+            return Start(net, prior, len(net.theta), shape.alpha, learner, weight_groups(net))
 
         return propose
 

@@ -30,7 +30,7 @@ from .one_step.noise_order import NoiseShape, add_noise
 from .one_step.samples import Progress, Samples
 from .one_step.support import DUAL_SOLVERS, covering_rows
 from .solver import LevenbergMarquardt, Stop, check_size, minimize
-from .starts import RULES_REMEDY, Propose, Shape, Start, blank_prior, linear_start
+from .starts import RULES_REMEDY, Propose, Shape, Start, blank_prior, linear_start, weight_groups
 from .tables.large import count_rules, large_rules
 
 _TUNING_ROWS = 4000  # enough to choose spacings, a penalty and a noise order
@@ -180,8 +180,10 @@ class RuleFamily:
                 linear, samples.X[support], feedback, own, shape, rng
             )
             n_free = len(net.theta) if design.spacing is None else net.n_proportional
-            alpha = shape.alpha if design.alpha is None else design.alpha
-            return Start(net, prior, n_free, alpha, samples.rows[support[kept]])
+            rows = samples.rows[support[kept]]
+            if design.alpha is not None:
+                return Start(net, prior, n_free, design.alpha, rows)
+            return Start(net, prior, n_free, shape.alpha, rows, weight_groups(net))
 
         return propose
 

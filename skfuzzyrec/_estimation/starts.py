@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._jit import Floats
+from .._jit import Floats, Ints
 from .._model.networks.perceptron import Perceptron
 from .._model.networks.rules import Rules
 from .linear import Linear
@@ -38,6 +38,8 @@ class Start(NamedTuple):
     n_free: int
     alpha: float
     note: Any = None  # whatever its family needs in order to describe it
+    # Ways to group the weights, for a penalty that adapts to each group. Group 0 keeps its penalty.
+    groups: tuple[Ints, ...] = ()
 
 
 # A family's way of starting a network; it overrides whatever the user's settings fix.
@@ -135,6 +137,19 @@ def sharpen(net: Perceptron, prior: Prior, sharpness: float) -> None:
             layer *= _GENTLE_PENALTY
     elif sharpness < 1:  # a neuron's first bend grows with the cube of that
         net.blocks(prior.spread).weights[:] /= sharpness**3
+
+
+def weight_groups(net: Perceptron | Rules) -> tuple[Ints, Ints]:
+    """Return the groups of a network's nonlinear weights: by their rows, and by their columns."""
+    groups, n_groups = np.zeros((2, len(net.theta))), 1
+    for axis, own in enumerate(groups):
+        blocks: Any = net.blocks(own)
+        matrices = [blocks.weights]
+        matrices += [layer[1:] for layer in blocks.hidden] if isinstance(net, Perceptron) else []
+        for matrix in matrices:
+            matrix[:] = n_groups + np.indices(matrix.shape)[axis]
+            n_groups += matrix.shape[axis]
+    return groups[0].astype(np.int64), groups[1].astype(np.int64)
 
 
 def count_weights(sizes: Sequence[int] | np.ndarray, n_linear: int) -> int:
