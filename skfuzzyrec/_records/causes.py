@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # it loads `signal`, which is slow to import, on first use
 from scipy.special import rel_entr
 
 from .._jit import Bools, Floats, Ints
-from .excursions import bulk_range, outside, stretches
+from .excursions import LONG, bulk_range, covered, outside, stretches
 
 REACH = 256  # samples: the longest dead time that is allowed for
 _CHANCE = 0.004  # a coincidence that is likelier than this proves nothing
 _PULSE_CHANCE = 0.3  # but a record of a few pulses has nothing else to show their effect
 _FEWEST_CYCLES = 10  # to call spikes seasonal
 _RARE = 0.1  # once a cause is proven, the share of its values that may trigger a spike
+_PRECISE, _MODE_REACH = 0.9, 64  # a mode is predicted on this share of its rows, within so many
 _MAX_SPIKES = 100  # are plenty to find a dead time
 
 
@@ -43,6 +45,20 @@ def is_seasonal(onsets: Ints, values: Floats) -> bool:
     if len(np.unique(values[onsets])) < _FEWEST_CYCLES:
         return False
     return bool(np.unique(np.diff(onsets), return_counts=True)[1].max() > len(onsets) / 2)
+
+
+def is_mode(alike: Bools, start: int, stop: int, inputs: Floats) -> bool:
+    """Tell whether an input's being high, or low, predicts a stretch and the rows `alike`."""
+    alike = covered((own := stretches(alike))[np.diff(own)[:, 0] > 1], len(alike))
+    alike[start:stop] = True
+    for u in np.hstack([inputs, -inputs]).T:
+        if np.isnan(u).all() or alike.sum() <= LONG:
+            continue
+        extreme = u >= np.nanquantile(u, 1 - _PRECISE * alike.mean())
+        hits = scipy.signal.correlate(1.0 * alike, 1.0 * extreme)[len(u) - 1 :][:_MODE_REACH]
+        if hits.max() > _PRECISE * extreme.sum():
+            return True
+    return False
 
 
 def explained(onsets: Ints, causes: Iterator[Cause]) -> Bools:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._jit import Bools, Floats, Ints
-from .causes import explained, input_causes, is_seasonal
+from .causes import explained, input_causes, is_mode, is_seasonal
 from .effects import Effect, effect_of, interpolated
 from .excursions import LONG, Trace, bulk_range, covered, outside, stretches
 from .record import Record
@@ -22,6 +22,7 @@ _COMMON = 0.05  # outlying values that are more common than this are no accident
 _ALIKE = 3.0  # excursions within this factor of each other are judged together
 _SATURATED = 0.3  # of an input's range: the effect of a real excursion is at least that of this
 _SLIGHT = 0.02  # of the linear effect: anything less is a coincidence
+_RECURRING = 3  # outages are a habit of the plant
 _LONGEST_BRIDGE = 2  # samples
 _SMOOTH = 0.1  # of an input's variance: the most that interpolation may miss
 
@@ -46,10 +47,7 @@ def find_faults(signals: Floats, starts: Ints, outputs: Sequence[int] | Ints) ->
     inputs = np.setdiff1d(np.arange(signals.shape[1]), outputs)
     U, Y = signals[:, inputs], signals[:, outputs]
     for y in Y.T:
-        outages = Trace(y, starts).outages()
-        y[covered(outages, len(y))] = np.nan
-        for u in U.T:
-            u[covered(_shared(u, outages), len(u))] = np.nan
+        _remove_outages(y, U, signals[:, inputs], starts)
     # A fault of the logger hits all signals at once, so at first only earlier inputs can explain.
     suspects = _spikes(Y, U, starts, first_lag=1)
     U[_input_faults(U, Y, starts, suspects)] = np.nan
@@ -69,16 +67,39 @@ def find_used_faults(schema: Schema, record: Record) -> Bools:
     return faults
 
 
-def _shared(u: Floats, outages: Ints) -> Ints:
-    """Return the outages for just whose length an input stands still at another level."""
+def _remove_outages(y: Floats, U: Floats, given: Floats, starts: Ints) -> None:
+    """Write NaN where an output is frozen or shut down, and in the inputs that stop with it.
 
-    def is_shared(start: int, stop: int) -> bool:
-        inside, edges = u[start:stop], [k for k in (start, stop) if 0 < k < len(u)]
-        variation = np.fmax.reduce(inside) - np.fmin.reduce(inside)
-        still = variation == 0 or stop - start > LONG
-        return still and all(abs(u[k] - u[k - 1]) > variation for k in edges)
+    An outage that the `given` inputs predict is a mode of the plant, and stays.
+    """
+    outages, lost = Trace(y, starts).outages(), np.zeros(len(y), dtype=bool)
+    for start, stop in outages:
+        stopped = np.array([_stops_too(u, y, start, stop) for u in given.T], dtype=bool)
+        alike = (np.nanmin(y[start:stop]) <= y) & (y <= np.nanmax(y[start:stop]))
+        # An input that stops too is taken for a cause if it is a switch, or if the stop recurs
+        # while others go on. Where everything stops, it is the logger or the whole site.
+        others = np.vstack([given[~alike], np.full(given.shape[1], np.nan)])
+        is_switch = np.fmax.reduce(others) == np.fmin.reduce(others)
+        recurs = len(outages) >= _RECURRING and not stopped.all()
+        if not is_mode(alike, start, stop, given[:, ~stopped | is_switch | recurs]):
+            lost[start:stop], U[start:stop, stopped] = True, np.nan
+    y[lost] = np.nan
 
-    return outages[[is_shared(*span) for span in outages]] if len(outages) else outages
+
+def _stops_too(u: Floats, y: Floats, start: int, stop: int) -> bool:
+    """Tell whether an input stands still for an outage: at another level, or frozen as y is."""
+    inside, edges = u[start:stop], [k for k in (start, stop) if 0 < k < len(u)]
+    variation = np.fmax.reduce(inside) - np.fmin.reduce(inside)
+    if _is_held(y, start) and not np.any(np.abs(np.diff(inside[1:])) > 0):
+        return True
+    still = variation == 0 or stop - start > LONG
+    return still and all(abs(u[k] - u[k - 1]) > variation for k in edges)
+
+
+def _is_held(y: Floats, start: int) -> bool:
+    """Tell whether a signal came to a value by a move like its last few, and not by a leap."""
+    moves = np.abs(np.diff(y[max(start - LONG, 0) : start + 1]))
+    return len(moves) > 1 and bool(moves[-1] <= 2 * np.fmax.reduce(moves[:-1]))
 
 
 def _spikes(Y: Floats, U: Floats, starts: Ints, first_lag: int) -> Bools:

@@ -20,7 +20,9 @@ _STILL = 0.2  # of the usual variation: a plant that varies less is not running
 _NEIGHBOURS = 10  # moves on each side, which show how lively the signal is just there
 _RUNNING = 1 / 3  # the least share of a record that can show how the plant runs
 _FEWEST_FILLS = 4  # leaps to one exact value, which noise would not repeat
-_RARELY = 0.1  # the share of repeated samples below which a sensor shows noise
+# A signal that moves on this share of its samples repeats so many by chance once in a million.
+_MOVING, _FEWEST_REPEATS = 0.75, 10
+_RARELY = 0.1  # a sensor shows noise if it repeats less often than this, and turns more often
 
 
 def stretches(mask: Bools) -> Ints:
@@ -162,7 +164,7 @@ class Trace:
         return unusual & (after < _FADED * fall)
 
     def _frozen(self) -> Ints:
-        """Find a noisy sensor repeating one value, with a leap at each end, or one if for long."""
+        """Find a sensor that repeats one value for longer than its noise or the plant allows."""
         spans = stretches(self.moves == 0)
         spans[:, 0] -= 1
         length, edges = np.diff(spans)[:, 0], np.abs(self.moves[spans])
@@ -173,9 +175,16 @@ class Trace:
         limit = (value == bulk.min()) | (value == bulk.max())  # where a real signal saturates
         apart = leaps.any(axis=1) | self.far[spans[:, 0]]
         suspect = apart & (length > 2) & (ends.all(axis=1) | (length > LONG) & ~limit)
+        # A signal that is never smooth for long, and was just moving, does not stop dead.
+        turns = np.sign(self.moves[1:] * self.moves[:-1])
+        before = np.pad(self.moves, (_NEIGHBOURS, 0))[spans[:, :1] + np.arange(1, _NEIGHBOURS + 1)]
+        was_moving = np.mean(np.abs(before) > 0, axis=1) > _MOVING
+        if np.count_nonzero(turns < 0) > _RARELY * np.count_nonzero(np.abs(turns) > 0):
+            suspect |= was_moving & ~limit & (length > _FEWEST_REPEATS)
         repeats = (length - 1)[~suspect].sum() / max(len(self.values) - length[suspect].sum(), 1)
-        # A rectifier or a limiter also reaches its one value by ordinary moves.
-        natural = np.isin(value, value[~apart])
+        # A rectifier or a limiter also reaches its one value by ordinary moves, again and again.
+        levels, counts = np.unique(value[~apart], return_counts=True)
+        natural = np.isin(value, levels[counts > 1]) | (apart & np.isin(value, levels))
         enough = len(self.values) - length[suspect].sum() >= max(_RUNNING * len(self.values), LONG)
         return spans[suspect & ~natural & (repeats < _RARELY) & enough]
 
