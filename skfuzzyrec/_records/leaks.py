@@ -90,6 +90,8 @@ def _is_static_plant(signal: Floats, output: Floats, alone: bool, lags: Any, del
     match = affine_map(y, u)
     if match == (1, 0):
         return False
+    if match is None and _is_finer_curve(u, y):
+        return True
     counted = isinstance(lags, str) or np.ndim(lags) == 0
     if counted and isinstance(delay, str):
         return alone and _is_test_signal(y)
@@ -99,6 +101,13 @@ def _is_static_plant(signal: Floats, output: Floats, alone: bool, lags: Any, del
         return True
     is_multiple = match is not None and abs(match[1]) <= 1e-6 * np.abs(u).max()
     return alone and (is_multiple or _is_test_signal(y))
+
+
+def _is_finer_curve(u: Floats, y: Floats) -> bool:
+    """Tell whether the output is a rounded curve of a signal, which then cannot be made from it."""
+    line = np.polyval(np.polyfit(u - u.mean(), y, 1), u - u.mean())
+    is_bent = np.quantile(np.abs(y - line), 1 - _STRAY) > np.diff(np.unique(y)).min()
+    return bool(is_bent and len(np.unique(y)) < (1 - _STRAY) * len(np.unique(u)))
 
 
 def _is_test_signal(y: Floats) -> bool:
