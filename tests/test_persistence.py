@@ -163,7 +163,7 @@ def rewritten(content, edit):
         (lambda content: content[:25], "truncated"),
         (lambda content: b"", "not a skfuzzyrec model"),
         (lambda content: pickle.dumps(SVR()), "not a skfuzzyrec model"),
-        (lambda content: content.replace(b"model 2", b"model 3", 1), "version 3, newer"),
+        (lambda content: content.replace(b"model 3", b"model 4", 1), "version 4, newer"),
         (lambda content: content + b" ", "oversized"),
         (lambda content: content.replace(b"level", b"lever"), "damaged"),
         (

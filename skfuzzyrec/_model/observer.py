@@ -15,10 +15,7 @@ from .predictor import Predictor
 from .recursion import Scratch, Segments
 from .sensitivity import Tangents, restart, step_with_tangents
 
-# The share of a prediction's own variance that counts as noise too ("underweighting").
-# Without it, precise early measurements lock in the error of linearising far from the truth.
-_UNDERWEIGHTING = 1.0
-_SETTLING = 8  # measurements, after which that share has halved, and then falls fast
+_SETTLING = 8  # measurements, after which the underweighting has halved, and then falls fast
 _MOST_DIRECTIONS = 64  # a warm-up cannot pin down more, and a seasonal register has hundreds
 
 
@@ -28,6 +25,9 @@ class StatePrior(NamedTuple):
     mean: Floats  # (n_state,)
     directions: Floats  # (n_state, n_directions): a square root of the covariance
     variance: Floats  # (n_outputs,): of the one-step error
+    # The share of a prediction's own variance that counts as noise too. It slows the filter, but
+    # keeps precise early measurements from locking in the error of linearising far from the truth.
+    underweighting: float = 1.0
 
     @classmethod
     def of(cls, states: Floats, variance: Floats) -> "StatePrior":
@@ -52,9 +52,8 @@ class Workspace(NamedTuple):
     def of(cls, predictor: Predictor, prior: StatePrior) -> "Workspace":
         """Return that of a predictor."""
         tangents, n = Tangents.of(predictor, prior.directions, None), predictor.n_outputs
-        return cls(
-            prior.variance, _UNDERWEIGHTING, tangents, np.empty((n, tangents.size)), np.empty(n)
-        )
+        slopes = np.empty((n, tangents.size))
+        return cls(prior.variance, prior.underweighting, tangents, slopes, np.empty(n))
 
 
 @inlined

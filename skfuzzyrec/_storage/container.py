@@ -6,7 +6,7 @@ import re
 import secrets
 from pathlib import Path
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 2**28  # far above any model that can be trained, and safe to read into memory
 
 _MAGIC = b"skfuzzyrec-model"

@@ -200,7 +200,10 @@ def _write_member(member: Member) -> Section:
         )
     if prior:
         section["state_prior"] = Section(
-            mean=prior.mean, covariance_root=prior.directions, error_variance=prior.variance
+            mean=prior.mean,
+            covariance_root=prior.directions,
+            error_variance=prior.variance,
+            underweighting=prior.underweighting,
         )
     return section
 
@@ -222,10 +225,13 @@ def _read_member(section: Section, schema: Schema) -> Member:
         predictor = predictor._replace(limits=section.floats("bounds", n_outputs, 2))
     prior = None
     if own := section["state_prior"]:
+        underweighting = own.get("underweighting", 1.0)  # version 2 always had this
+        need(type(underweighting) is float and 0 <= underweighting <= 1, "underweighting")
         prior = StatePrior(
             own.floats("mean", predictor.n_state),
             own.floats("covariance_root", predictor.n_state, None),
             own.floats("error_variance", n_outputs),
+            underweighting,
         )
     return Member(
         lags, read_moments(section, len(lags.lag)), predictor, prior, section["rule_shares"]
