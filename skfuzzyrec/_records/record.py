@@ -1,10 +1,14 @@
 """A record as the models see it: signals in runs, each after any history that it continues."""
 
+import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._jit import Floats, Ints
+
+_GLIMPSE = 64  # rows at the start of a run, which tell it from the others
+_UNSEEN = 0.3  # an excerpt misses a signal if it has less than this share of its deviation
 
 
 class History(NamedTuple):
@@ -100,9 +104,26 @@ class Record(NamedTuple):
             return self
         return self.take(spread_rows(len(self.signals), n_rows, n_pieces))
 
+    def canonical_order(self, outputs: Ints) -> Ints:
+        """Return the rows with the runs in an order that depends on their outputs alone.
+
+        It is as good as random, and the same in any units.
+        """
+        firsts = np.minimum(self.starts + _GLIMPSE, self.stops)
+        heads = [
+            self.signals[start:stop, outputs]
+            for start, stop in zip(self.starts, firsts, strict=True)
+        ]
+        keys = [
+            (zlib.crc32(own.argsort(axis=0, kind="stable").tobytes()), np.nansum(own))
+            for own in heads
+        ]
+        runs = sorted(range(len(keys)), key=keys.__getitem__)
+        return rows_between(self.starts[runs], self.stops[runs])
+
     def take(self, rows: Ints) -> "Record":
         """Return a copy of some rows. A run starts wherever any were left out."""
-        opens = (np.diff(rows, prepend=-2) > 1) | np.isin(rows, self.starts)
+        opens = (np.diff(rows, prepend=-2) != 1) | np.isin(rows, self.starts)
         return Record(self.signals[rows], np.flatnonzero(opens))
 
     def holding(self, signals: Ints) -> "Record":
@@ -129,3 +150,18 @@ def spread_rows(n_rows: int, n_kept: int, n_pieces: int) -> Ints:
     """Return about `n_kept` of the rows, in evenly spaced pieces of consecutive ones."""
     firsts = np.linspace(0, n_rows - n_kept // n_pieces, n_pieces).astype(np.int64)
     return np.unique(firsts[:, None] + np.arange(n_kept // n_pieces))
+
+
+def telling_rows(signals: Floats, n_kept: int, n_pieces: int) -> Ints:
+    """Return the `spread_rows`, and a piece for each of a few signals that move elsewhere."""
+    if len(signals) <= n_kept:
+        return np.arange(len(signals))
+    rows, length = spread_rows(len(signals), n_kept, n_pieces), n_kept // n_pieces
+    for signal in signals.T:
+        known = ~np.isnan(signal)
+        distance = np.abs(np.where(known, signal - signal[known.argmax()], 0))
+        if len(rows) < 2 * n_kept and distance[rows].std() < _UNSEEN * distance.std():
+            moves = np.cumsum(np.abs(np.diff(distance, prepend=0)))
+            first = int(np.argmax(moves[length // 2 :] - moves[: -(length // 2)])) - length // 4
+            rows = np.union1d(rows, np.clip(first + np.arange(length), 0, len(signal) - 1))
+    return rows
