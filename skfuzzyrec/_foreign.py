@@ -24,7 +24,8 @@ Options = Callable[[Ints], dict[str, Any]]  # the fit's keyword arguments, for s
 
 def fit_foreign(estimator: Any, task: Task, report: Report, options: Options) -> tuple[Any, Model]:
     """Fit any regressor or pipeline one step ahead, on the complete rows."""
-    task = task.with_lags(select_lags(task.schema, task.record, task.request, seasons=True).lags)
+    selection = select_lags(task.schema, task.weighty_record, task.request, seasons=True)
+    task = task.with_lags(selection.lags)
     X, Y, weight, _, rows = task.samples()
     if not task.schema.flat and not get_tags(steps_of(estimator)[-1]).target_tags.multi_output:
         estimator = MultiOutputRegressor(estimator)

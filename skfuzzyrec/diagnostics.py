@@ -11,7 +11,7 @@ from ._correlation import CorrelationTest, late_input_test, residual_tests
 from ._estimation.linear import fit_linear
 from ._estimation.starts import linear_start
 from ._estimation.structure.dead_times import Scan
-from ._estimation.structure.feedback import find_feedback
+from ._estimation.structure.feedback import find_reacting
 from ._jit import Floats
 from ._model.member import Member
 from ._model.model import Model
@@ -240,8 +240,9 @@ def validate(
     )
     ours, held, linear = np.moveaxis(np.reshape(errors, (len(kept), 3, Y.shape[1])), 1, 0)
     tests += _late_tests(dynamic, record, residuals, view.outputs, n_lags)
-    reactions = find_feedback(record.holding(schema.inputs), schema.used_inputs, schema.outputs)
-    feedback = [str(schema.labels[s]) for s, reaction in reactions.items() if reaction.strong]
+    used = schema.used_inputs.tolist()
+    reacting = find_reacting(record.holding(schema.inputs), used, schema.outputs)
+    feedback = [str(schema.labels[s]) for s in sorted(reacting)]
     residuals = record.restored(residuals)
     return ValidationReport(view.outputs, kept, ours, held, linear, residuals, tests, feedback)
 

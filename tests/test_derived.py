@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression
 
 from skfuzzyrec import NARXRegressor
-from skfuzzyrec._estimation.structure.selection import _no_causes
+from skfuzzyrec._estimation.structure.selection import find_roles
 from skfuzzyrec._records.record import Record
 from skfuzzyrec.control import linearize
 
@@ -45,7 +45,7 @@ def used(X, **options):
 def dropped(X):
     """Return the columns, before the last, that are not even offered to the search."""
     inputs = list(range(X.shape[1] - 1))
-    found = _no_causes(Record.of_run(X.to_numpy()), inputs, inputs, np.array([len(inputs)]))
+    found = find_roles(Record.of_run(X.to_numpy()), inputs, inputs, np.array([len(inputs)]))[0]
     return set(X.columns[list(found)])
 
 
@@ -136,7 +136,8 @@ def test_a_measured_input_is_no_set_point():
     rng = np.random.default_rng(0)
     force = lagging(rng.normal(size=2000), 20)
     y = delayed(lagging(force, 3), 1) + 0.01 * rng.normal(size=2000)
-    assert not dropped(pd.DataFrame({"force": force, "drive": 3 * (force - y), "y": y}))
+    drive = 3 * (force - y) + 0.01 * rng.normal(size=2000)
+    assert not dropped(pd.DataFrame({"force": force, "drive": drive, "y": y}))
 
 
 def test_an_input_that_acts_at_once_is_no_set_point():

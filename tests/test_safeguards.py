@@ -1,126 +1,129 @@
 """Each of these fails if the safeguard that it names is switched off."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
-from plants import heater, narx, rmse, tank
+from plants import delayed, heater, lagging, narx, rmse, tank
 from scipy.signal import lfilter
 
-from skfuzzyrec import NARXRegressor, SVRNeuroFuzzyRegressor
+from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXRegressor, SVRNeuroFuzzyRegressor
 from skfuzzyrec._estimation import identification
-from skfuzzyrec._estimation.search import baselines
-from skfuzzyrec._estimation.search.boundedness import BoundednessCheck
-from skfuzzyrec._estimation.search.data import Criterion, EstimationData
-from skfuzzyrec._estimation.search.search import _without_strays
-from skfuzzyrec._estimation.search.training import Trainer
-from skfuzzyrec._estimation.search.validation import Validation
-from skfuzzyrec._model.recursion import Segments
-from skfuzzyrec._records.lags import Lags
-from skfuzzyrec._records.record import Record
+from skfuzzyrec._estimation.search import contest
+from skfuzzyrec._estimation.search.contest import Contest
+from skfuzzyrec._estimation.search.stress import Stress
 from skfuzzyrec.datasets import make_chan
 
 
+def misjudge(monkeypatch, change):
+    """Let a function alter each nonlinear candidate after it has been judged."""
+    judged = Contest._judged
+
+    def altered(self, *job):
+        candidate = judged(self, *job)
+        return change(self, candidate) if candidate.recipe.shape else candidate
+
+    monkeypatch.setattr(Contest, "_judged", altered)
+
+
+def scaled(candidate, factor):
+    net = candidate.predictor.net._replace(theta=candidate.predictor.net.theta.copy())
+    net.blocks().linear[:] *= factor
+    return candidate.with_net(net)
+
+
+def flattered(candidate, gain):
+    scores = {name: getattr(candidate.score, name) - gain for name in ("plant", "one_step", "seen")}
+    return candidate._replace(score=candidate.score._replace(**scores))
+
+
 def test_the_search_refuses_a_runaway_however_well_it_scores(regressor, monkeypatch):
-    train = Trainer.train
+    def runaway(own, candidate):
+        candidate = scaled(candidate, 5)
+        stressed = Stress(own.judge.data).run(candidate)
+        return flattered(candidate._replace(score=candidate.score._replace(stressed=stressed)), 9)
 
-    def unstable(self, recipe, held, rng, work):
-        candidate = train(self, recipe, held, rng, work)
-        if recipe.shape is None:
-            return candidate
-        net = candidate.predictor.net._replace(theta=candidate.predictor.net.theta.copy())
-        net.blocks().linear[:] *= 5
-        predictor = candidate.predictor._replace(net=net)
-        return candidate._replace(predictor=predictor, held_out=-50.0, seen=-50.0)
-
-    monkeypatch.setattr(Trainer, "train", unstable)
+    misjudge(monkeypatch, runaway)
+    monkeypatch.setattr(identification, "passes", lambda *_: True)
     X, test = tank(), tank(seed=1)
     plant = narx(regressor, horizon=None, n_candidates=4).fit(X, X.level)
     assert rmse(plant.simulate(test), test.level) < 0.3 * test.level.std()
 
 
-def test_a_network_that_strays_in_range_is_told_from_the_others():
-    signals = np.random.default_rng(0).normal(size=(300, 2))
-    lags = Lags.of({0: [1], 1: [1]})
-    data = EstimationData.of(Record.of_run(signals), lags, np.array([0]), np.ones(300))
+def test_the_most_typical_of_equal_candidates_is_chosen(monkeypatch):
+    count = iter(range(100))
 
-    def model(under_stress):
-        def simulate(segments):
-            return np.where(segments.rows < len(data.Y), 0, under_stress)[:, None]
+    def first_strays(own, candidate):
+        first = candidate.score if (n := next(count)) == 0 else own.pool[-1].score
+        candidate = scaled(candidate, 0.8) if n == 4 else candidate
+        score = first._replace(stressed=Stress(own.judge.data).run(candidate))
+        return flattered(candidate._replace(score=score), 1e-3 * (n == 4)) if n > 1 else candidate
 
-        return SimpleNamespace(places=np.arange(2), initial=None, simulate=simulate)
-
-    check, pool = BoundednessCheck(data, model(0.0)), [*map(model, [0, 2.0, 2.1, 2.2, 5.0, 1.9])]
-    assert all(map(check.admits, pool)) and not check.admits(model(50.0))
-    assert _without_strays([pool], check) == [[pool[i] for i in (0, 1, 2, 3, 5)]]
-
-
-def test_a_network_that_is_lucky_on_the_level_but_misses_the_changes_is_no_teacher(monkeypatch):
-    train = Trainer.train
-
-    def lucky(self, recipe, held, rng, work):
-        candidate = train(self, recipe, held, rng, work)
-        if recipe.shape is None or held is self.validation.folds[0]:
-            return candidate
-        net = candidate.predictor.net._replace(theta=0.7 * candidate.predictor.net.theta)
-        return candidate.with_net(net)._replace(held_out=candidate.held_out - 0.5)
-
-    monkeypatch.setattr(Trainer, "train", lucky)
-    X, test = tank(noise=0.001), tank(seed=1, noise=0.001)
-    plant = NARXRegressor(n_candidates=8, random_state=0).fit(X, X.level)
-    assert rmse(plant.simulate(test), test.level) < 0.1
+    misjudge(monkeypatch, first_strays)
+    monkeypatch.setattr(contest.Judge, "is_near", lambda _, own, best, **__: bool(own.recipe.shape))
+    monkeypatch.setattr(identification, "passes", lambda *_: True)
+    X, test = tank(), tank(seed=1, noise=0)
+    plant = narx(AdaptiveSlopeMLPRegressor(random_state=0), horizon=None, n_candidates=5)
+    assert rmse(plant.fit(X, X.level).simulate(test), test.level) < 0.03
 
 
-def test_the_linear_model_stands_if_every_network_is_rough(monkeypatch):
-    monkeypatch.setattr(Validation, "roughness", lambda _, c: 5.0 * bool(c.recipe.shape))
+@pytest.mark.parametrize("factor", [0.5, 5], ids=["worse than linear", "diverging"])
+def test_the_last_check_falls_back_on_a_linear_model(regressor, factor, monkeypatch):
+    misjudge(monkeypatch, lambda _, candidate: flattered(scaled(candidate, factor), 9))
+    X, test = tank(), tank(seed=1)
+    plant = narx(regressor, horizon=None, n_candidates=2).fit(X, X.level)
+    assert rmse(plant.simulate(test), test.level) < 0.3 * test.level.std()
+
+
+def test_a_network_that_gains_only_in_its_free_run_gives_way_to_the_linear_model(monkeypatch):
+    def lucky(own, candidate):
+        linear = min((c for c in own.pool if not c.recipe.shape), key=own.judge.merit).score
+        return candidate._replace(score=linear._replace(plant=linear.plant - 0.8))
+
+    misjudge(monkeypatch, lucky)
     X = tank()
-    plant = NARXRegressor(n_candidates=4, random_state=0).fit(X, X.level)
-    low, middle, high = (plant.simulate(X[["pump"]] * 0 + u).iloc[-1] for u in (0.5, 1, 1.5))
-    assert high - middle == pytest.approx(middle - low, rel=0.02)
+    plant = narx(horizon=None, n_candidates=2, random_state=0).fit(X, X.level)
+    assert plant.estimator_.n_rules_ == 0
 
 
-def test_roughness_skips_missing_outputs_and_the_joins_of_runs():
-    errors = np.array([1.0, 3, 50, 4, 100, 96])[:, None]
-    weight = np.array([1.0, 1, 0, 1, 1, 1])[:, None]
-    segments = Segments.between(errors, np.array([0, 4]), np.array([4, 6]))
-    assert Criterion(segments, errors, weight).roughness(0 * errors) == (2**2 + 4**2) / 2
+def test_a_short_dead_time_is_tried_beside_a_long_one(monkeypatch):
+    select = identification.select_lags
+
+    def misled(*arguments, **options):
+        selection = select(*arguments, **options)
+        return selection._replace(dead_times={0: 200})
+
+    monkeypatch.setattr(identification, "select_lags", misled)
+    X = tank(600)
+    assert NARXRegressor(n_candidates=1, random_state=0).fit(X, X.level).delay_["pump"] <= 2
 
 
-@pytest.mark.parametrize(("steps", "n_lags"), [(False, 1), (True, 3)])
-def test_only_an_input_that_jumps_is_offered_spare_lags(steps, n_lags, monkeypatch):
-    offers, make_offer = [], identification.make_offer
-    monkeypatch.setattr(
-        identification, "make_offer", lambda *a: offers.append(make_offer(*a)) or offers[-1]
-    )
-    k, noise = np.arange(600), np.random.default_rng(0).normal(0, 0.01, 600)
-    u = np.sin(k / 11) + np.sin(k / 29)
-    u = np.sign(u) if steps else u
-    X = pd.DataFrame({"u": u, "y": lfilter([0, 0.2], [1, -0.8], u + noise)})
-    NARXRegressor(delay=1, n_states=0, n_candidates=1, random_state=0).fit(X, X.y)
-    assert len(offers[0][0].narx[-1].of_signal(0)) == n_lags
+@pytest.mark.parametrize("wrong", [{0: 3}, {0: 5, 1: 4}, {0: 3, 1: 4, 2: 1}, {}], ids=repr)
+def test_trained_candidates_put_the_screens_right(wrong, monkeypatch):
+    select = identification.select_lags
+
+    def misled(*arguments, **options):
+        spare = {s: own for s, own in {0: 3, 1: 4, 2: 1}.items() if s not in wrong}
+        return select(*arguments, **options)._replace(dead_times=wrong, short=wrong, spare=spare)
+
+    monkeypatch.setattr(identification, "select_lags", misled)
+    rng = np.random.default_rng(0)
+    a, b, c = rng.uniform(-1, 1, (3, 60)).repeat(12, axis=1)
+    y = lagging(delayed(a, 3) * (1 + delayed(b, 4)), 4) + rng.normal(0, 0.02, len(a))
+    X = pd.DataFrame({"a": a, "b": b, "c": c, "y": y})
+    plant = NARXRegressor(AdaptiveSlopeMLPRegressor(), n_candidates=6, random_state=0).fit(X, y)
+    assert plant.delay_ == pytest.approx({"a": 3, "b": 4}, abs=1)
 
 
-def test_a_linear_model_that_leaves_its_folds_is_not_kept(monkeypatch):
-    retrained = baselines.retrained
-
-    def drifted(linear, validation):
-        whole = retrained(linear, validation)
-        net = whole.predictor.net._replace(theta=0.8 * whole.predictor.net.theta)
-        return whole._replace(predictor=whole.predictor._replace(net=net))
-
-    monkeypatch.setattr(baselines, "retrained", drifted)
-    u, e = np.random.default_rng(0).normal(size=(2, 500))
-    y = lfilter([0, 1], [1, -0.8], u)
-    X = pd.DataFrame({"u": u, "y": y + 0.1 * e})
-    plant = narx(horizon=None, n_candidates=4, random_state=0).fit(X, X.y)
-    assert rmse(plant.simulate(X), y) < 0.04
+def test_a_series_beside_an_idle_column_has_no_input():
+    e, u = np.random.default_rng(0).normal(size=(2, 600))
+    X = pd.DataFrame({"u": u, "y": lfilter([1], [1, -0.8], e)})
+    assert not NARXRegressor(n_candidates=2, random_state=0).fit(X, X.y).delay_
 
 
 def test_a_one_step_fit_that_runs_away_gets_a_stronger_penalty(monkeypatch):
     X = tank()
     plain = narx(SVRNeuroFuzzyRegressor(noise_order=0)).fit(X, X.level)
-    monkeypatch.setattr(BoundednessCheck, "admits", lambda self, candidate: False)
+    monkeypatch.setattr(identification, "MARGIN", 0.0)
     tamed = narx(SVRNeuroFuzzyRegressor(noise_order=0)).fit(X, X.level)
 
     def bend(plant):
@@ -151,15 +154,10 @@ def test_a_noise_model_wins_where_it_helps_at_a_finite_horizon():
 
 @pytest.mark.parametrize("options", [{"n_states": 2}, {"output_lags": 2}], ids=["states", "lags"])
 def test_a_long_record_is_searched_on_pieces_from_all_over_it(regressor, options, monkeypatch):
-    monkeypatch.setattr(identification, "LONG", 2000)
-    monkeypatch.setattr(identification, "EXCERPT", 1200)
-    seen, train = [], Trainer.train
-
-    def watched(self, *job):
-        seen.append(self.validation.data.rows)
-        return train(self, *job)
-
-    monkeypatch.setattr(Trainer, "train", watched)
+    monkeypatch.setattr(contest, "LONG", 2000)
+    monkeypatch.setattr(contest, "EXCERPT", 1200)
+    seen = []
+    misjudge(monkeypatch, lambda _, candidate: seen.append(candidate.data.rows) or candidate)
     rng = np.random.default_rng(0)
     u = np.repeat(rng.uniform(0, 1, 1000), 5) * np.repeat([1, 3], 2500)  # large moves come late
     X = pd.DataFrame({"u": u, "y": lfilter([0, 0.3], [1, -0.7], np.tanh(u))})
@@ -169,7 +167,28 @@ def test_a_long_record_is_searched_on_pieces_from_all_over_it(regressor, options
     assert rmse(plant.simulate(X), X.y) < 0.015
 
 
-def test_a_slow_unstable_state_is_refused():
+def test_an_input_that_moves_only_outside_those_pieces_is_learnt(monkeypatch):
+    monkeypatch.setattr(contest, "LONG", 2000)
+    monkeypatch.setattr(contest, "EXCERPT", 1200)
+    u, v, e = np.random.default_rng(0).normal(size=(3, 5000))
+    v[:600] = v[900:] = 0
+    X = pd.DataFrame({"u": u, "v": v, "y": lagging(delayed(u + v, 1), 3) + 0.01 * e})
+    plant = NARXRegressor(n_candidates=1, random_state=0).fit(X, X.y)
+    assert rmse(plant.simulate(X), X.y) < 0.012
+
+
+def test_a_resonant_plant_starts_right_from_ten_rows():
+    rng = np.random.default_rng(0)
+    poles = 0.995 * np.exp(1j * np.array([0.3, -0.3, 0.9, -0.9, 1.7, -1.7]))
+    u = rng.normal(size=1600)
+    y = lfilter([0, 1], np.poly(poles).real, u)
+    X = pd.DataFrame({"u": u, "y": y / y.std() + rng.normal(0, 1e-3, len(u))})
+    plant = NARXRegressor(n_states=6, n_candidates=1, random_state=0).fit(X[:1000], X.y[:1000])
+    test = X[1200:].reset_index(drop=True)
+    assert rmse(plant.simulate(test, warm_up=10), test.y) < 0.01
+
+
+def test_a_slow_heater_runs_true_on_a_long_record():
     X, (test, clean) = heater(3000)[0], heater(3000, 5)
     plant = NARXRegressor(n_candidates=8, random_state=0).fit(X, X.y)
     assert rmse(plant.simulate(test)[60:], clean[60:]) < 0.2

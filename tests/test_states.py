@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from skfuzzyrec import AdaptiveSlopeMLPRegressor as MLP
 from skfuzzyrec import NARXRegressor, load, save
 from skfuzzyrec import SVRNeuroFuzzyRegressor as Rules
-from skfuzzyrec._estimation.search import committee
+from skfuzzyrec._estimation.search.judge import Judge
 from skfuzzyrec.control import initial_state, jacobian, linearize, steady_state
 from skfuzzyrec.diagnostics import validate
 from skfuzzyrec.inspection import extract_rules, rule_coverage
@@ -39,7 +39,7 @@ def fitted(kind):
     regressor, make, options = KINDS[kind]
     X, names = make(n=600), ["p", "q"] if make is mixer else make(n=9).columns[-1]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(committee, "_AFFORDABLE", 1e-9)  # no single network will do
+        patch.setattr(Judge, "is_near", lambda *_: True)  # no single network will do
         plant = NARXRegressor(regressor(), n_candidates=8, random_state=0, **options).fit(
             X, X[names]
         )

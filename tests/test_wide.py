@@ -14,7 +14,7 @@ from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXRegressor, SVRNeuroFuzzyRe
 from skfuzzyrec._estimation import gram, identification, matrices
 from skfuzzyrec._estimation.one_step import rulebase
 from skfuzzyrec._estimation.one_step.samples import Samples
-from skfuzzyrec._estimation.search import search
+from skfuzzyrec._estimation.search import contest
 from skfuzzyrec._estimation.starts import blank_prior
 from skfuzzyrec._model.noise import blank_noise
 from skfuzzyrec._model.sensitivity import sensitivities
@@ -39,7 +39,7 @@ def test_many_lags_are_thinned_to_those_that_help(regressor):
 
 
 def test_a_search_that_is_too_large_is_refused_before_it_trains(monkeypatch):
-    monkeypatch.setattr(search.Search, "run", None)
+    monkeypatch.setattr(identification, "search", None)
     X = coupled(24)
     with pytest.raises(ValueError, match="the limit is 4000. Model fewer outputs"):
         narx(horizon=None).fit(X, X[:, :24])
@@ -53,9 +53,8 @@ def test_too_many_outputs_are_refused_before_lags_are_chosen(monkeypatch, horizo
         NARXRegressor(horizon=horizon).fit(X, X[:, :40])
 
 
-def test_a_wide_plant_ends_with_its_best_candidate(monkeypatch):
-    monkeypatch.setattr(search, "_WIDE_STEPS", np.inf)
-    monkeypatch.setattr(search, "distil", None)
+def test_a_wide_plant_gets_by_on_its_first_candidates(monkeypatch):
+    monkeypatch.setattr(contest, "_WORK", 2e8)
     X = coupled(3)
     plant = NARXRegressor(AdaptiveSlopeMLPRegressor(random_state=0), n_states=0)
     assert rmse(plant.fit(X[:400], X[:400, :3]).simulate(X)[400:], X[400:, :3]) < 0.06

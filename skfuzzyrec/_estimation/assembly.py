@@ -8,19 +8,21 @@ from scipy.linalg import block_diag
 from .._jit import Floats
 from .._model.member import Member
 from .._model.model import Model
-from .._model.observer import StatePrior
+from .._model.observer import StatePrior, estimate
 from .._model.predictor import Predictor
-from .._model.recursion import run
+from .._model.recursion import Segments, run
 from .._records.fill import moments
 from .._records.lags import Lags
 from .._records.schema import Schema
 from .disturbance import fit_disturbance
 from .search.candidates import HUGE, Candidate, log_error
-from .search.data import EstimationData
+from .search.data import Criterion, EstimationData
 
 _MAX_ROWS = 30_000  # enough to show the disturbance and the states
 _WARM_UP, _WARM_UP_SAMPLES = 20, 3  # the rows, and the measurements, that set a state
 _WARM_UP_SHARE = 4  # at most a quarter of a run goes to that
+# The filter's underweighting is chosen among these, by so many restarts from so few measurements.
+_UNDERWEIGHTINGS, _RESTARTS, _SHORT_WARM_UP = (1.0, 0.1, 0.01, 0.0), 64, 10
 
 
 class _Corrected(NamedTuple):
@@ -29,14 +31,14 @@ class _Corrected(NamedTuple):
     prior: StatePrior | None
 
 
-def member_of(candidate: Candidate, data: EstimationData, lags: Lags, disturbed: bool) -> Member:
+def member_of(candidate: Candidate, disturbed: bool) -> Member:
     """Return a candidate as a member; if `disturbed`, with the best disturbance model.
 
     A NARX model may run on its measured outputs or on its own. The first suits noise that
     enters the plant, and the second noise on its sensor.
     """
-    own, predictor = data.columns(candidate.places), candidate.predictor
-    member = Member(lags.take(candidate.places), moments(own.table), predictor)
+    own, predictor = candidate.data, candidate.predictor
+    member = Member(own.lags, moments(own.table), predictor)
     if not candidate.initial and (not disturbed or predictor.noise.order):
         return member
     ways = []  # for `measured_lags`
@@ -70,7 +72,9 @@ def _corrected(candidate: Candidate, data: EstimationData, measured_lags: bool) 
         np.isfinite(measured).sum(axis=0), 1
     )
     if measured_lags:
-        return _Corrected(log_error(variance), predictor, None)
+        return _Corrected(
+            log_error(variance) + _restart_error(predictor, None, data), predictor, None
+        )
     # A new record's noise state owes nothing to how far the plant model strayed in training.
     plant_states, noise_states = np.hsplit(
         visited[~np.isnan(visited).any(axis=1)], [predictor.n_plant]
@@ -82,7 +86,29 @@ def _corrected(candidate: Candidate, data: EstimationData, measured_lags: bool) 
     prior = StatePrior(
         mean, block_diag(plant_prior.directions, noise_prior.directions), plant_prior.variance
     )
-    return _Corrected(log_error(variance), predictor, prior)
+    priors = [prior._replace(underweighting=own) for own in _UNDERWEIGHTINGS]
+    errors = [_restart_error(predictor, own, data) for own in priors]
+    return _Corrected(log_error(variance) + min(errors), predictor, priors[np.argmin(errors)])
+
+
+def _restart_error(predictor: Predictor, prior: StatePrior | None, data: EstimationData) -> float:
+    """Return the log error of short free runs after short warm-ups, all over the record."""
+    n_rows = _SHORT_WARM_UP * len(data.Y) // int(np.count_nonzero(data.scored))
+    starts = np.unique(np.linspace(0, len(data.Y) - 1, _RESTARTS).astype(np.int64))
+    stops = data.stops[np.searchsorted(data.starts, starts, "right") - 1]
+    starts, stops = (own[stops - starts > n_rows] for own in (starts, stops))
+    if not len(starts):
+        return 0.0
+    measured = data.measured().segments.measured
+    warm_ups = Segments.between(data.table, starts, starts + n_rows, measured)
+    if prior is None:
+        run(predictor, warm_ups, states := predictor.blank_states(len(starts)))
+    else:
+        states = np.tile(prior.mean, (len(starts), 1))
+        estimate(predictor, prior, warm_ups, states, np.empty((len(warm_ups.rows), 0)))
+    runs = Segments.between(data.table, starts + n_rows, np.minimum(starts + 4 * n_rows, stops))
+    criterion = Criterion(runs, data.Y[runs.rows], data.weight[runs.rows])
+    return log_error(criterion.variance(run(predictor, runs, states)))
 
 
 def model_of(

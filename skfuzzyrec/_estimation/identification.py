@@ -6,26 +6,21 @@ import numpy as np
 
 from .._model.model import Model
 from .._model.noise import Noise, silence
-from .._model.prediction import ahead
 from .._model.predictor import Predictor, Wiring
-from .._records.record import Record
 from .assembly import member_of, model_of
-from .closed_loop import is_misled
 from .family import Family, Fit
+from .last_check import passes, run_error
 from .linear import fit_linear
 from .matrices import MANY_WEIGHTS
 from .monotonicity import with_signs
 from .one_step.noise_order import NoiseShape, add_noise
 from .one_step.samples import Samples
-from .search.adoption import Adoption
-from .search.boundedness import BoundednessCheck
-from .search.candidates import Candidate, Recipe, log_error
-from .search.data import SHORTEST_RUN, EstimationData
-from .search.offer import check_search_size, make_offer
-from .search.recipes import Menu
-from .search.search import EXCERPT, LONG, Search
-from .search.training import Trainer
-from .search.validation import Validation
+from .search.adoption import adopted
+from .search.candidates import Candidate, Recipe
+from .search.data import SHORTEST_RUN
+from .search.offer import Offer, check_search_size
+from .search.search import search
+from .search.stress import MARGIN, Stress
 from .search.workers import Workers
 from .solver import minimize
 from .starts import Start, linear_start
@@ -34,11 +29,10 @@ from .structure.selection import Selection, select_lags
 from .task import Goal, Task
 
 _FEWEST_ROWS = 20  # to hold some out
-_MOST_NETWORKS = 9  # side by side
+_MOST_NETWORKS = 5  # side by side; more gain nothing
 _PENALTIES = (1.0, 10.0, 100.0, 1e4, 1e8)  # the last leaves the linear model
 _CHECKED_ROWS = 5000  # of the record, in the boundedness check of a one-step fit
 _NOISE_ROWS, _NOISE_STEPS = 40_000, 50  # for a noise network's few weights
-_RIVAL_STEPS = 10**7  # of the recursion, to compare fits at a finite horizon: about a second
 
 
 class Identified(NamedTuple):
@@ -51,7 +45,12 @@ class Identified(NamedTuple):
 
 def identify(family: Family, task: Task, goal: Goal, workers: Workers) -> Identified:
     """Settle the structure, and train a model of it that has the known signs."""
+    is_plain = task.request.is_settled and goal.horizon == 1
+    order = np.arange(len(task.Y)) if is_plain else task.record.canonical_order(task.schema.outputs)
+    task = task.take(order)
     found = _identify(family, task, goal, workers)
+    if "support_" in found.fit.attributes:
+        found.fit.attributes["support_"] = order[found.fit.attributes["support_"]]
     if not task.physics.signs.any():
         return found
     model = with_signs(found.model, task, goal.horizon)
@@ -62,36 +61,20 @@ def _identify(family: Family, task: Task, goal: Goal, workers: Workers) -> Ident
     goal = _settled(goal, family, task)
     _refuse_early(family, task, goal)
     selection = select_lags(
-        task.schema, task.record, task.request, seasons=goal.horizon is not None
+        task.schema, task.weighty_record, task.request, seasons=goal.horizon is not None
     )
     task = task.with_lags(selection.lags)
     if goal.horizon == 1:
         return _one_step(family, task, workers)
     task.schema.check_feedback()
-    has_inputs = len(task.schema.used_inputs) > 0
-    has_feedback = len(task.schema.wired(selection.lags).lag) > 0
-    if not goal.n_states and (not has_feedback or (goal.every_horizon and not has_inputs)):
-        return _one_step(_with_noise(family) if goal.every_horizon else family, task, workers)
-    data = task.estimation_data()
-    if not data.weight.any():
-        raise task.too_incomplete()
-    if goal.n_states and data.is_too_short:
-        raise ValueError(
-            f"n_states={goal.n_states} needs runs of {SHORTEST_RUN} rows beyond the longest lag, "
-            "with measured outputs. Pass longer ones, or n_states=0."
-        )
-    if data.is_too_short or (
-        not (goal.n_states or data.is_sparse)
-        and (data.scored.sum() < _FEWEST_ROWS or _is_linear(task))
-    ):
-        return _one_step(family, task, workers)
-    if (fewer := pruned(selection, data, task.schema.outputs)) is not selection:
-        task = task.with_lags(fewer.lags)
-        selection, data = fewer, task.estimation_data()
-    found = _search(family, task, goal, selection, data, workers)
+    found = _searched(family, task, goal, selection.hopeful(), workers)
+    if found is None:
+        has_feedback = len(task.schema.wired(selection.lags).lag) > 0
+        is_series = goal.every_horizon and not (has_feedback and selection.dead_times)
+        return _one_step(_with_noise(family) if is_series else family, task, workers)
     if goal.horizon is None or len(found.model.members[0].predictor.disturbance.lags):
         return found
-    if family.noise_shape.order == 0 or not data.anchored.any():
+    if family.noise_shape.order == 0 or not task.estimation_data().anchored.any():
         return found
     return _best_at_horizon(found, family, task, goal.horizon, workers)
 
@@ -152,52 +135,73 @@ def _one_step(family: Family, task: Task, workers: Workers) -> Identified:
     if family.alpha is None and len(feedback.lag):
         start = linear_start(fit_linear(steps.X, steps.Y, steps.weight), family.kind)
         start = increments.start(start, samples.X)
-
-        def candidate(net: object) -> Candidate:
-            predictor = Predictor.of(net, Wiring.of(n_outputs, feedback), n_outputs)
-            return Candidate(Recipe(0), np.arange(len(schema.lags.lag)), predictor, start)
-
         data = task.excerpt(_CHECKED_ROWS).estimation_data()
-        check = BoundednessCheck(data, candidate(start.net)) if len(data.Y) else None
+
+        def reach(net: object) -> float:
+            predictor = Predictor.of(net, Wiring.of(n_outputs, feedback), n_outputs)
+            return np.abs(Stress(data).run(Candidate(Recipe(0), data, predictor, start))).max()
+
+        limit = MARGIN * max(reach(start.net), 1) if len(data.Y) else None
         for alpha in _PENALTIES:
-            if check is None or check.admits(candidate(fit.net)):
+            if limit is None or reach(fit.net) <= limit:
                 break
             fit = fitted(family.changed(alpha=alpha))
     return Identified(task.model(fit.net, fit.noise, fit.moments), fit, samples)
 
 
-def _search(
-    family: Family,
-    task: Task,
-    goal: Goal,
-    selection: Selection,
-    data: EstimationData,
-    workers: Workers,
-) -> Identified:
-    schema, closed = task.schema, not goal.n_states and is_misled(task, data)
-    offer, data = make_offer(task, goal, selection, data, closed)
-    lags = offer.lags
-    validation = Validation(
-        data.excerpt(EXCERPT) if len(data.Y) > LONG else data, goal.horizon, corrected=closed
-    )
-    trainer = Trainer(family, validation, task.with_lags(lags), offer.narx, offer.state_space)
+def _searched(
+    family: Family, task: Task, goal: Goal, selection: Selection, workers: Workers
+) -> Identified | None:
+    """Return the model that a search finds, or nothing where a fit one step ahead must do."""
+    has_feedback = len(task.schema.wired(selection.lags).lag) > 0
+    if not goal.n_states and (
+        not has_feedback or (goal.every_horizon and not selection.dead_times)
+    ):
+        return None
+    data = task.estimation_data()
+    if not data.weight.any():
+        raise task.too_incomplete()
+    if goal.n_states and data.is_too_short:
+        raise ValueError(
+            f"n_states={goal.n_states} needs runs of {SHORTEST_RUN} rows beyond the longest lag, "
+            "with measured outputs. Pass longer ones, or n_states=0."
+        )
+    if data.is_too_short or (
+        not (goal.n_states or data.is_sparse)
+        and (data.scored.sum() < _FEWEST_ROWS or _is_linear(task))
+    ):
+        return None
+    offer = Offer.of(task, goal, pruned(selection, data, task.schema.outputs), data.is_sparse)
     single = family.is_sized or goal.n_states is not None
-    sets = len(offer.narx), len(offer.state_space)
-    menu = Menu(len(schema.outputs), *sets, goal.n_states, offer.most_states, closed)
-    chosen = Search(trainer, menu, data, workers).run(
-        goal.n_candidates, 1 if single else _MOST_NETWORKS
-    )
+    if not (outcome := search(family, offer, workers, 1 if single else _MOST_NETWORKS)):
+        return None
+    found = _finished(outcome.winners, family, task, goal, workers)
+    rival = outcome.linear if outcome.feedback else outcome.plain
+    plain = model_of(task.schema, [member_of(rival, False)], rival.data, found.model.holds_inputs)
+    for fallback in outcome.winners[0], outcome.linear, rival:
+        if passes(found.model, plain, task, goal.horizon, outcome.feedback):
+            break
+        found = _finished([fallback], family, task, goal, workers)
+    return found
 
-    adoption = Adoption(family, schema._replace(lags=lags), data, validation)
-    (first, samples), *others = workers.map(adoption.of, chosen, None)
+
+def _finished(
+    chosen: list[Candidate], family: Family, task: Task, goal: Goal, workers: Workers
+) -> Identified:
+    """Return the model that is the median of some candidates."""
+    schema = task.schema
+    (first, samples), *others = workers.map(
+        lambda winner, rng: adopted(winner, family, schema.inputs, goal.horizon, rng), chosen, None
+    )
+    closed = bool(first.predictor.noise.order)
     if family.noise_shape.order and not closed:
         noise = _fit_noise(first.trained, samples, family.noise_shape)
         first = first._replace(predictor=first.predictor._replace(noise=noise))
     disturbed = goal.every_horizon or goal.n_states is None
-    members = [member_of(first, data, lags, disturbed)]
+    members = [member_of(first, disturbed)]
     for other, own in others:
         shares = family.describe(other.trained, [], own).get("_shares_")
-        members.append(member_of(other, data, lags, disturbed)._replace(shares=shares))
+        members.append(member_of(other, disturbed)._replace(shares=shares))
     net, member = first.predictor.net, members[0]
     attributes = family.describe(first.trained, list(first.losses), samples)
     noise = (
@@ -205,7 +209,7 @@ def _search(
         if not (closed or member.predictor.n_hidden)
         else silence(len(net.frame.y_scale))
     )
-    model = model_of(schema, members, data, holds_inputs=disturbed)
+    model = model_of(schema, members, first.data, holds_inputs=disturbed)
     return Identified(model, Fit(net, noise, member.feature_moments, attributes), samples)
 
 
@@ -223,7 +227,7 @@ def _best_at_horizon(
     own = task.with_lags(plain.model.members[0].lags)
     noisy = plain._replace(model=own.model(fit.net, fit.noise, fit.moments), fit=fit)
     rivals = plain, noisy, _one_step(family, task, workers)
-    return min(rivals, key=lambda rival: _error(rival.model, task, horizon))
+    return min(rivals, key=lambda rival: run_error(rival.model, task, horizon))
 
 
 def _fit_noise(plant: Start, samples: Samples, shape: NoiseShape) -> Noise:
@@ -231,12 +235,3 @@ def _fit_noise(plant: Start, samples: Samples, shape: NoiseShape) -> Noise:
     frozen = samples.excerpt(_NOISE_ROWS).objective(plant.net, plant.prior, 0)
     objective = add_noise(frozen, frozen.at(frozen.start), shape)
     return minimize(objective, _NOISE_STEPS).noise if objective.noise.order else objective.noise
-
-
-def _error(model: Model, task: Task, horizon: int) -> float:
-    """Return the log error at the horizon, on as much of the record as is quick to run."""
-    n = max(_CHECKED_ROWS, _RIVAL_STEPS // horizon)
-    record = Record(task.record.signals[:n], task.record.starts[task.record.starts < n])
-    rows = ~np.isnan(task.Y[:n]).any(axis=1) & (record.depth >= model.warm_up)
-    errors = (ahead(model, record, horizon) - task.Y[:n])[rows]
-    return log_error(np.nan_to_num(task.weight[:n][rows] @ errors**2, nan=np.inf))

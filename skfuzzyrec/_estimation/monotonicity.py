@@ -120,7 +120,7 @@ def with_signs(model: Model, task: Task, horizon: int | None) -> Model:
     data = task.with_lags(schema.lags).estimation_data().excerpt(_ROWS)
 
     def corrected(member: Member) -> Predictor:
-        own = data.columns(schema.lags.places(member.lags))
+        own = data.with_lags(member.lags)
         net = _constrained(model, member, _fit_to_record(member, own, horizon), box, signs)
         return member.predictor._replace(net=net)
 

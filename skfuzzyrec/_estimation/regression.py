@@ -39,3 +39,16 @@ def correlations(columns: Floats, signal: Floats) -> Floats:
     known = np.isfinite(columns + signal[:, None])
     a, b = np.where(known, columns, 0), np.where(known, signal[:, None], 0)
     return (a * b).sum(axis=0) / (np.linalg.norm(a, axis=0) * np.linalg.norm(b, axis=0) + 1e-300)
+
+
+def residuals(X: Floats, Y: Floats, weight: Floats | None = None) -> Floats:
+    """Return what least squares on X and a constant leaves of Y; NaN in rows that lack a value."""
+    rows = np.isfinite(X.sum(axis=1) + Y.reshape(len(Y), -1).sum(axis=1))
+    left = np.full(Y.shape, np.nan)
+    if rows.any():
+        X, Y = np.column_stack([np.ones(rows.sum()), X[rows] - X[rows].mean(axis=0)]), Y[rows]
+        weighted = X if weight is None else X * weight[rows, None]
+        gram = weighted.T @ X
+        gram.flat[:: len(gram) + 1] += _DEPENDENT * gram.diagonal() + 1e-300
+        left[rows] = Y - X @ np.linalg.solve(gram, weighted.T @ Y)
+    return left

@@ -21,6 +21,7 @@ from .one_step.samples import Samples
 from .search.data import EstimationData
 
 _PIECES = 4  # of an excerpt: few, since each has a warm-up to spend rows on
+_NEGLIGIBLE = 0.02  # of the mean weight
 
 
 class Goal(NamedTuple):
@@ -98,9 +99,20 @@ class Task(NamedTuple):
         """Return the task on at most about this many rows, in pieces spread over the record."""
         if len(self.Y) <= n_rows:
             return self
-        rows = spread_rows(len(self.Y), n_rows, _PIECES)
-        record = self.record.excerpt(n_rows, _PIECES)
-        return self._replace(record=record, Y=self.Y[rows], weight=self.weight[rows])
+        return self.take(spread_rows(len(self.Y), n_rows, _PIECES))
+
+    def take(self, rows: Ints) -> "Task":
+        """Return the task on some of its rows, in this order."""
+        if len(rows) == len(self.Y) and np.all(np.diff(rows) > 0):
+            return self
+        kept = {name: getattr(self, name)[rows] for name in ("Y", "weight", "rows", "faults")}
+        return self._replace(record=self.record.take(rows), **kept)
+
+    @property
+    def weighty_record(self) -> Record:
+        """The record without the rows of negligible weight, for screens that weigh no rows."""
+        is_weighty = self.weight > _NEGLIGIBLE * self.weight.mean()
+        return self.record if is_weighty.all() else self.record.take(np.flatnonzero(is_weighty))
 
     def samples(self) -> Samples:
         """Return the rows that have their output and all their lags."""

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..._jit import Bools, Floats, Ints
 from ..._model.recursion import Segments
+from ..._records.effects import interpolated
 from ..._records.lags import Lags
-from ..._records.record import Record, spread_rows
+from ..._records.record import Record, telling_rows
 from ..objective import weighted_sum
 
 SHORTEST_RUN = 8  # rows: on fewer, a free initial state can explain all the outputs
@@ -15,8 +16,7 @@ _OVERLAP = 5  # how many k-step windows run through each row
 _EXCERPT_PIECES = 4  # few, since each has a transient to spend rows on
 _GOLDEN = (np.sqrt(5) - 1) / 2  # steps of this size lock on to no period
 _PLENTY = 0.25  # segments start only from measured lags if this share of the rows has them
-_PIECE, _PIECES_IN_A_ROW = 50, 8  # rows of the record that stay together when it is reshuffled
-_AMPLITUDE = 0.25  # reshuffled inputs swing by up to this much more or less, as a logarithm
+_BY_ROW = "table", "Y", "weight", "anchored", "rows"
 
 
 class Criterion(NamedTuple):
@@ -33,13 +33,6 @@ class Criterion(NamedTuple):
             variance = squares / np.maximum(self.weight.sum(axis=0), 1e-300)
         return np.where(variance < np.inf, variance, np.inf)
 
-    def roughness(self, predicted: Floats) -> Floats:
-        """Return each output's mean square change in the error from one step to the next."""
-        is_joined = np.diff(self.segments.segment)[:, None] == 0
-        weight = np.minimum(self.weight[1:], self.weight[:-1]) * is_joined
-        changes = self._replace(target=np.diff(self.target, axis=0), weight=weight)
-        return changes.variance(np.diff(predicted, axis=0))
-
     def thinned(self, n_steps: int) -> "Criterion":
         """Return about this many of the steps, in whole segments from all over the record."""
         share = n_steps / len(self.target)
@@ -48,17 +41,15 @@ class Criterion(NamedTuple):
         steps = np.flatnonzero(self.segments.segment * _GOLDEN % 1 < share)
         return Criterion(self.segments.part(steps), self.target[steps], self.weight[steps])
 
-    def only(self, rows: Bools) -> "Criterion":
-        """Return the criterion that scores just these rows."""
-        return self._replace(weight=self.weight * rows[self.segments.rows, None])
-
 
 class EstimationData(NamedTuple):
     """Rows whose inputs are known. A missing output is run through, and has no weight."""
 
-    table: Floats  # the lagged signals, with missing outputs interpolated
-    is_input: Bools  # for each of its columns
-    Y: Floats  # likewise interpolated
+    record: Record  # all the signals, with every missing sample filled in
+    lags: Lags
+    outputs: Ints
+    table: Floats  # the lagged signals
+    Y: Floats
     weight: Floats  # (n_rows, n_outputs)
     starts: Ints
     anchored: Bools  # the rows whose lagged outputs were all measured
@@ -67,7 +58,7 @@ class EstimationData(NamedTuple):
     @classmethod
     def of(cls, record: Record, lags: Lags, outputs: Ints, weight: Floats) -> "EstimationData":
         """Tabulate a record's lags, and cut it wherever an input is missing."""
-        is_input, measured = ~np.isin(lags.signal, outputs), ~np.isnan(record.signals[:, outputs])
+        measured = ~np.isnan(record.signals[:, outputs])
         signals, table = record.signals, lags.table(record.signals, record.starts)
         anchored: Bools = ~np.isnan(table).any(axis=1)
         if not measured.all():
@@ -79,9 +70,16 @@ class EstimationData(NamedTuple):
         weight = weight[rows, None] * measured[rows]
         weight /= weight[weight > 0].mean() if weight.any() else 1
         Y = np.ascontiguousarray(signals[rows][:, outputs])
-        return cls(
-            table[rows], is_input, Y, weight, np.flatnonzero(opens), anchored[rows], rows
-        )._trimmed()
+        if np.isnan(signals).any():
+            signals = np.column_stack([interpolated(signal) for signal in signals.T])
+        filled, starts = Record(signals, record.starts), np.flatnonzero(opens)
+        data = cls(filled, lags, outputs, table[rows], Y, weight, starts, anchored[rows], rows)
+        return data._trimmed()
+
+    @property
+    def is_input(self) -> Bools:
+        """Which columns of the table are no past outputs."""
+        return ~np.isin(self.lags.signal, self.outputs)
 
     @property
     def stops(self) -> Ints:
@@ -110,11 +108,11 @@ class EstimationData(NamedTuple):
         depth = rows - self.starts[np.searchsorted(self.starts, rows, "right") - 1]
         return bool(depth.max(initial=-1) + 1 < SHORTEST_RUN)
 
-    def columns(self, places: Ints) -> "EstimationData":
-        """Return the data with just some of its lags."""
-        if len(places) == len(self.is_input):
-            return self
-        return self._replace(table=self.table.take(places, axis=1), is_input=self.is_input[places])
+    def with_lags(self, lags: Lags) -> "EstimationData":
+        """Return the same rows with other lags. Before its run, a signal had its first value."""
+        firsts = self.record.starts[self.record.run_of(self.rows)]
+        rows = np.maximum(self.rows[:, None] - lags.lag, firsts[:, None])
+        return self._replace(lags=lags, table=self.record.signals[rows, lags.signal])
 
     def origins(self, wanted: Ints) -> Ints:
         """Return each segment's start, and the first possible start from each wanted row on."""
@@ -125,10 +123,6 @@ class EstimationData(NamedTuple):
     def windows(self, length: int | None) -> Criterion:
         """Score every step of windows that lie end to end; with None, of whole segments."""
         starts = self.starts if length is None else self.origins(np.arange(0, len(self.Y), length))
-        return self.cut_at(starts)
-
-    def cut_at(self, starts: Ints) -> Criterion:
-        """Score every step of the windows that start at these rows."""
         segments = Segments.between(self.table, starts, np.append(starts[1:], len(self.Y)))
         return Criterion(segments, self.Y, self.weight)
 
@@ -155,41 +149,12 @@ class EstimationData(NamedTuple):
         """Return at most about `size` rows, in long pieces spread over the record."""
         if len(self.Y) <= size:
             return self
-        return self._take(spread_rows(len(self.Y), size, _EXCERPT_PIECES))._trimmed()
-
-    def reshuffled(self, n_rows: int, rng: np.random.RandomState) -> tuple["EstimationData", Ints]:
-        """Return the record's inputs in a new order and at other amplitudes, without targets.
-
-        Also returns the record's row at which each new segment starts.
-        """
-        length = min(_PIECE, len(self.Y) // 3 + 1)
-        firsts = rng.randint(len(self.Y) - length + 1, size=n_rows // length)
-        rows = (firsts[:, None] + np.arange(length)).ravel()
-        gains = np.exp(rng.uniform(-_AMPLITUDE, _AMPLITUDE, len(firsts))).repeat(length)[:, None]
-        mean = self.table.mean(axis=0)
-        table = mean + (self.table[rows] - mean) * np.where(self.is_input, gains, 1)
-        starts, blank = np.arange(0, len(rows), _PIECES_IN_A_ROW * length), 0 * self.Y[rows]
-        data = EstimationData(
-            table, self.is_input, blank, blank, starts, self.anchored[rows], self.rows[rows]
-        )
-        return data, rows[starts]
-
-    def joined(self, other: "EstimationData") -> "EstimationData":
-        """Return both sets of segments."""
-        return EstimationData(
-            np.concatenate([self.table, other.table]),
-            self.is_input,
-            np.concatenate([self.Y, other.Y]),
-            np.concatenate([self.weight, other.weight]),
-            np.append(self.starts, other.starts + len(self.Y)),
-            np.append(self.anchored, other.anchored),
-            np.append(self.rows, other.rows),
-        )
+        return self._take(telling_rows(self.table, size, _EXCERPT_PIECES))._trimmed()
 
     def _take(self, rows: Ints) -> "EstimationData":
         starts = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | np.isin(rows, self.starts))
-        kept = self.table[rows], self.is_input, self.Y[rows], self.weight[rows]
-        return EstimationData(*kept, starts, self.anchored[rows], self.rows[rows])
+        kept = {name: getattr(self, name)[rows] for name in _BY_ROW}
+        return self._replace(starts=starts, **kept)
 
     def _trimmed(self) -> "EstimationData":
         """Let each segment start from measured lags, unless those are rare."""

@@ -7,7 +7,13 @@ from scipy import linalg
 
 from ..._jit import Floats, Ints, compiled
 from ..._records.lags import Lags
+from ..regression import standardized
+from .candidates import Candidate, finite
+from .data import EstimationData
 
+_HIGH_ORDER = 32  # of the ARX model, so that noise does not bias it
+_ROWS_PER_TERM = 8  # fewer make a regression fit the noise
+_POINTS = 12  # at which a parent is linearised, to see which of its states matter
 _MOST_FILTERS, _ROWS_PER_FILTER = 8, 10  # for each input; more are nearly dependent
 _FASTEST, _SETTLING = 0.7, 6  # a time constant in samples; and so many of the slowest fit in a run
 _BANK_RIDGE = 1e-4  # keeps neighbouring filters from cancelling each other
@@ -25,6 +31,55 @@ class Realization(NamedTuple):
     C: Floats
 
 
+def first_guesses(data: EstimationData) -> list[Floats]:
+    """Return the balanced states of two linear models of the data."""
+    U, Y = _drive(data), standardized(data.Y)
+    weight, everywhere = data.weight.mean(axis=1), np.ones(len(Y))
+    order = int(np.clip(len(Y) // (_ROWS_PER_TERM * (U.shape[1] + Y.shape[1])), 2, _HIGH_ORDER))
+    order = min(order, int((data.stops - data.starts).max()) // 2)
+    systems = arx(U, Y, everywhere, data.starts, order), filter_bank(U, Y, weight, data.starts)
+    return [
+        _balanced(trajectory(own, U, data.starts), _gramian(own.A, own.C.T @ own.C))
+        for own in systems
+    ]
+
+
+def inherited_states(parent: Candidate, data: EstimationData) -> Floats:
+    """Return a trained candidate's hidden states on some rows, those that matter most first."""
+    X, predictor = parent.features(), parent.predictor
+    n, observability = predictor.n_hidden, np.zeros((predictor.n_hidden,) * 2)
+    for slopes in finite(predictor.gradients(X[:: 1 + len(X) // _POINTS].copy()))[..., -n:]:
+        C = slopes[:-n] / (parent.data.Y.std(axis=0)[:, None] + 1e-300)
+        observability += _gramian(_stable(slopes[-n:]), C.T @ C)
+    return _balanced(finite(parent.course(data)[1][:, predictor.hidden]), observability)
+
+
+def random_states(
+    data: EstimationData, states: Floats, n: int, rng: np.random.RandomState
+) -> Floats:
+    """Return first-order lags of random mixtures of the inputs and some other states."""
+    U = np.hstack([_drive(data), standardized(states)])
+    poles = np.exp(
+        -1 / np.exp(rng.uniform(np.log(_FASTEST), np.log(_slowest(data.starts, U) / 3 + 1), n))
+    )
+    B = rng.standard_normal((n, U.shape[1])) ** 3
+    lagged = trajectory(Realization(np.diag(poles), B, B), U, data.starts)
+    return standardized(lagged + 1e-6 * rng.standard_normal(lagged.shape))  # if no input moves
+
+
+def _drive(data: EstimationData) -> Floats:
+    """Return the standardised inputs. In a time series its own past stands for them."""
+    return standardized(data.table[:, data.is_input] if data.is_input.any() else data.table)
+
+
+def _slowest(starts: Ints, U: Floats) -> float:
+    return len(U) / len(starts) / _SETTLING + 1
+
+
+def _stable(A: Floats) -> Floats:
+    return A * min(1.0, _LARGEST_POLE / max(np.abs(linalg.eigvals(A)).max(), 1e-300))
+
+
 def arx(U: Floats, Y: Floats, weight: Floats, starts: Ints, order: int) -> Realization:
     """Return a least-squares ARX model in observer form, with its poles made stable."""
     n_inputs, n_outputs = U.shape[1], Y.shape[1]
@@ -36,8 +91,7 @@ def arx(U: Floats, Y: Floats, weight: Floats, starts: Ints, order: int) -> Reali
     own, direct = lagged[:, :n_outputs], coefs[len(past.lag) :].T
     A = np.eye(len(own), k=n_outputs)
     A[:, :n_outputs] = own
-    A *= min(1.0, _LARGEST_POLE / max(np.abs(linalg.eigvals(A)).max(), 1e-300))
-    return Realization(A, lagged[:, n_outputs:] + own @ direct, np.eye(n_outputs, len(A)))
+    return Realization(_stable(A), lagged[:, n_outputs:] + own @ direct, np.eye(n_outputs, len(A)))
 
 
 def filter_bank(U: Floats, Y: Floats, weight: Floats, starts: Ints) -> Realization:
@@ -47,25 +101,23 @@ def filter_bank(U: Floats, Y: Floats, weight: Floats, starts: Ints) -> Realizati
     """
     n_states = min(_MAX_STATES, np.count_nonzero(weight) // _ROWS_PER_FILTER)
     count = int(np.clip(n_states // U.shape[1], 2, _MOST_FILTERS))
-    poles = np.exp(-1 / np.geomspace(_FASTEST, len(U) / len(starts) / _SETTLING + 1, count))
+    poles = np.exp(-1 / np.geomspace(_FASTEST, _slowest(starts, U), count))
     A, B = np.diag(np.tile(poles, U.shape[1])), np.kron(np.eye(U.shape[1]), 1 - poles[:, None])
     states = trajectory(Realization(A, B, A), U, starts)
     coefs = _regress(np.hstack([states, U]), Y, weight, _BANK_RIDGE)
     return Realization(A, B, coefs[: len(A)].T)
 
 
-def balanced_states(system: Realization, U: Floats, starts: Ints) -> Floats:
-    """Return the states on the record, those that matter most to the later outputs first.
+def _balanced(states: Floats, observability: Floats) -> Floats:
+    """Return mixtures of some states, those that matter most to the later outputs first.
 
     This is balanced truncation, with the states' covariance as the reachability Gramian.
     """
-    states = trajectory(system, U, starts)
-    states -= states.mean(axis=0)
-    observability = _gramian(system.A, system.C.T @ system.C)
+    states = states - states.mean(axis=0)
     power, axes = np.linalg.eigh(observability)
     seen = states @ (axes * np.sqrt(np.maximum(power, 0)))
     power, axes = np.linalg.eigh(seen.T @ seen)
-    return seen @ axes[:, power > 1e-14 * power[-1]][:, ::-1]
+    return standardized(seen @ axes[:, power > 1e-12 * power[-1]][:, ::-1])
 
 
 def trajectory(system: Realization, U: Floats, starts: Ints) -> Floats:

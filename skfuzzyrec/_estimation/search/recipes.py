@@ -1,111 +1,126 @@
-"""The recipes that a search may try: linear baselines, random ones, and variations on the best."""
+"""The recipes that a search tries: linear ones, openings, and variations on the best so far."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..starts import GENTLE, Shape
-from .candidates import Recipe
+from ..structure.selection import DeadTimes
+from .candidates import Candidate, Recipe
+from .offer import ORDERS, Offer
 
-_EXTRA_STATES = (0, 1, 2, 3, 4, 5, 7, 11)  # beyond one for each output
-_FIRST_EXTRA_STATES = (1, 2, 2, 3, 3, 4, 5)  # most plants need few
-_N_REALIZATIONS = 3  # first guesses at the states, from ARX models and a filter bank
+ARX, FILTER_BANK, RANDOM = range(3)  # the first guesses at hidden states
+_COLOURS = (0.0, 10.0, 300.0, np.inf)  # from an output-error fit to a Box-Jenkins fit
+_LINEAR_STATES = (1, 2, 3, 4, 6, 8, 12, 16, 22, 30)  # for one output; each other adds one
 _UNITS = (3, 5, 8, 12)  # more overfit a short record, and train too slowly on a long one
-_WHITENINGS = (0.0, 0.5, 1.0)  # from the raw lags to their uncorrelated combinations
-# From nearly polynomial units to nearly switching ones.
-_SHARPNESSES = (GENTLE, 0.5, 1.0, 1.0, 2.0)
-# A state's slightest change adds up over a run, so hidden states need the stronger penalty.
-_NARX_ALPHAS, _STATE_ALPHAS = (0.1, 0.5, 2.5, 10.0), (0.3, 1.0, 3.0, 10.0, 30.0)
-# Mostly whole runs, since few records drift.
-_NARX_MEMORIES, _STATE_MEMORIES = (None, None, None, None, 200, 40), (None, None, None, 30, 5)
-_NARX_SHARE = 0.3  # of random recipes, where hidden states are allowed too
-_VARIED = 0.3  # the chance that a variation redraws each choice
-# Their states are those beyond one for each output.
-_OPENINGS = (
-    Recipe(3, 1, 1, None, Shape(8, 0.0, 1.0, 1.0)),
-    Recipe(0, 1, 0, None, Shape(8, 0.5, 0.5, 1.0)),
-    Recipe(2, 0, 2, None, Shape(5, 0.0, 3.0, 1.0)),
-    Recipe(1, 0, 0, None, Shape(8, 0.0, 1.0, 2.0)),
-    Recipe(5, 1, 1, None, Shape(12, 0.0, 0.3, 1.0)),
-    Recipe(3, 2, 1, None, Shape(8, 0.0, 1.0, 0.5)),
-    Recipe(0, 0, 0, 200, Shape(3, 0.5, 2.5, 2.0)),
-    Recipe(2, 1, 0, 30, Shape(3, 0.0, 10.0, 1.0)),
-)
-_NARX_OPENINGS = (
-    Recipe(0, 1, 0, None, Shape(12, 1.0, 0.1, 1.0)),
-    Recipe(0, 0, 0, None, Shape(8, 0.5, 1.0, GENTLE)),
-    Recipe(0, 1, 0, None, Shape(5, 0.0, 0.5, 1.0)),
-    Recipe(0, 0, 0, None, Shape(8, 0.5, 0.5, 1.0)),
-    Recipe(0, 1, 0, None, Shape(5, 0.0, 10.0, GENTLE)),
-    Recipe(0, 0, 0, 200, Shape(3, 0.5, 2.5, 2.0)),
-    Recipe(0, 1, 0, None, Shape(20, 1.0, 0.1, 1.0)),
-    Recipe(0, 0, 0, None, Shape(5, 1.0, 1.0, GENTLE)),
-)
+_WHITENINGS = (0.0, 0.5, 1.0)  # from a NARX model's raw lags to their uncorrelated combinations
+_ALPHAS = (0.3, 1.0, 1.0, 5.0)  # the penalties that training starts from
+_SHARPNESSES = (GENTLE, 0.5, 0.5, 1.0, 1.0, 2.0, 2.0)  # from nearly polynomial to nearly switching
+_VARIED = 0.4  # the chance that a variation redraws each choice
+# A variation trains its parent on, takes after it, takes after the linear model, starts afresh
+# with a like recipe, or starts afresh with any number of states. These are the chances.
+_MOVES = {"go on": 0.25, "inherit": 0.25, "linear": 0.1, "afresh": 0.25, "explore": 0.15}
+
+
+class Job(NamedTuple):
+    """A candidate to make. It takes after any parent, or with `goes_on` is that trained on."""
+
+    recipe: Recipe
+    parent: Candidate | None = None
+    goes_on: bool = False
 
 
 class Menu(NamedTuple):
-    """What a search may choose among."""
+    """What a contest may choose among."""
 
     n_outputs: int
-    n_narx_lags: int  # the sets of lags on offer for NARX models
-    n_state_lags: int  # and for state-space models
-    n_states: int | None  # if the user has fixed it
-    most_states: int
-    whole: bool  # whether the criterion leaves no choice of memory
+    variants: list[int]  # the orders on offer for NARX models
+    states: range  # and the numbers of hidden states
+    colours: Sequence[float]
+    feedback: bool  # whether an input reacts to the outputs
+    has_taps: bool  # whether any input's lags are open
+
+    @classmethod
+    def of(cls, offer: Offer, dead_times: DeadTimes, n_values: float) -> "Menu":
+        """Return the menu for these inputs, on so many measurements."""
+        narx = [Recipe(0, variant=variant) for variant in range(len(ORDERS) * offer.has_narx)]
+        distinct = {
+            repr(offer.lags(dead_times, own)): own.variant
+            for own in reversed(narx)
+            if offer.fits(dead_times, own) or not own.variant
+        }
+        horizon, states = offer.goal.horizon, offer.states(dead_times, n_values)
+        feedback = not horizon and not offer.selection.reacting.isdisjoint(dead_times)
+        colours = _COLOURS[:1] if horizon else _COLOURS[-1:] if feedback else _COLOURS
+        has_taps = bool(offer.selection.optional & offer.selection.earliest.keys())
+        variants = sorted(distinct.values())
+        return cls(len(offer.task.schema.outputs), variants, states, colours, feedback, has_taps)
 
     def baselines(self) -> list[Recipe]:
-        """Return the linear recipes, the simplest first."""
-        memories = [None] if self.whole else [1, None]
-        recipes = [
-            Recipe(0, i, memory=memory) for i in range(self.n_narx_lags) for memory in memories
+        """Return the linear NARX recipes. The first is plain least squares."""
+        recipes = [Recipe(0, variant=variant, one_step=True) for variant in self.variants]
+        if self.feedback:
+            return recipes + [own._replace(colour=np.inf) for own in recipes]
+        return recipes + [Recipe(0, variant=variant) for variant in self.variants[:1]]
+
+    def ladder(self) -> list[list[Recipe]]:
+        """Return the linear state-space recipes, in rungs of rising order."""
+        orders = sorted({self._states(n) for n in _LINEAR_STATES}) if self.states else []
+        starts = (self._colour(3), ARX), (self._colour(1), FILTER_BANK)
+        return [[Recipe(n, None, colour, variant) for colour, variant in starts] for n in orders]
+
+    def openings(self, linear: Candidate) -> list[Job]:
+        """Return the nonlinear jobs to try first: between them they suit most plants."""
+        n = max(linear.recipe.n_states - self.n_outputs + 1, 1)
+        return [
+            self._job(3, Recipe(0, Shape(8, 0.0, 1.0, 1.0), self._colour(2))),
+            self._job(n, Recipe(0, Shape(5, 0.0, 1.0, 1.0), self._colour(2)), linear),
+            self._job(0, Recipe(0, Shape(8, 0.5, 0.5, 1.0), self._colour(1), variant=2)),
+            self._job(4, Recipe(0, Shape(8, 0.0, 1.0, 2.0), self._colour(1), taps=2)),
+            self._job(2, Recipe(0, Shape(5, 0.0, 1.0, 0.5), self._colour(3), robust=True)),
+            self._job(0, Recipe(0, Shape(8, 0.5, 1.0, GENTLE), self._colour(0))),
+            self._job(n + 1, Recipe(0, Shape(8, 0.0, 1.0, 0.5), self._colour(1)), linear),
         ]
-        for n in dict.fromkeys(self._orders((0, 1, 2, 3)) if self.n_state_lags else ()):
-            recipes += [Recipe(n, realization=r) for r in (0, _N_REALIZATIONS - 1)]
-        return recipes
 
-    def openings(self) -> list[Recipe]:
-        """Return the nonlinear recipes to try first: between them they suit most plants."""
-        recipes = []
-        for recipe in _OPENINGS if self.n_state_lags else _NARX_OPENINGS:
-            recipe = recipe._replace(memory=None if self.whole else recipe.memory)
-            if not recipe.n_states and self.n_narx_lags:
-                recipes.append(recipe._replace(lags=min(recipe.lags, self.n_narx_lags - 1)))
-            else:
-                (n_states,) = self._orders((recipe.n_states,))
-                lags = min(recipe.lags, self.n_state_lags - 1)
-                recipes.append(recipe._replace(n_states=n_states, lags=lags))
-        return recipes
+    def variation(self, parent: Candidate, linear: Candidate, rng: np.random.RandomState) -> Job:
+        """Return a job that changes something about a good candidate."""
 
-    def draw(self, rng: np.random.RandomState, like: Recipe | None = None) -> Recipe:
-        """Return a random nonlinear recipe, or a variation on one."""
-
-        def choose(options: Any, old: Any) -> Any:
+        def varied(options: Any, old: Any = None) -> Any:
             fresh = options[rng.randint(len(options))]
-            return old if like and rng.uniform() > _VARIED else fresh
+            return fresh if old is None or rng.uniform() < _VARIED else old
 
-        narx = not self.n_state_lags or (self.n_narx_lags > 0 and rng.uniform() < _NARX_SHARE)
-        narx = not like.n_states if like else narx
-        old = like or Recipe(0)
-        shape = old.shape or Shape(_UNITS[rng.randint(len(_UNITS))], 0.5, 3.0, 1.0)
-        shape = Shape(
-            choose(_UNITS, shape.n_units),
-            choose(_WHITENINGS, shape.whitening) if narx else 0.0,
-            choose(_NARX_ALPHAS if narx else _STATE_ALPHAS, shape.alpha),
-            choose(_SHARPNESSES, shape.sharpness),
+        old, move = parent.recipe, rng.choice(list(_MOVES), p=list(_MOVES.values()))
+        recipe = old._replace(
+            colour=old.colour if old.one_step else varied(self.colours, old.colour),
+            robust=varied((False, True), old.robust),
         )
-        memory = (
-            None if self.whole else choose(_NARX_MEMORIES if narx else _STATE_MEMORIES, old.memory)
+        if move == "go on" and (recipe != old or not parent.is_settled):
+            return Job(recipe, parent, goes_on=True)
+        shapes = _UNITS, _WHITENINGS, _ALPHAS, _SHARPNESSES
+        recipe = recipe._replace(
+            shape=Shape(*map(varied, shapes, old.shape or [None] * len(shapes))),
+            variant=varied(range(len(ORDERS)), old.variant),
+            taps=varied((0, 0, 1, 2), old.taps),
         )
-        if narx:
-            return Recipe(0, choose(range(self.n_narx_lags), old.lags), 0, memory, shape)
-        orders = self._orders(_FIRST_EXTRA_STATES)
-        if like:  # a neighbouring order
-            ladder = sorted(set(self._orders(_EXTRA_STATES)))
-            at = ladder.index(like.n_states)
-            orders = ladder[max(at - 1, 0) : at] + ladder[at + 1 : at + 3] or ladder
-        lags = choose(range(self.n_state_lags), old.lags)
-        realization = choose(range(_N_REALIZATIONS), old.realization)
-        return Recipe(choose(orders, old.n_states), lags, realization, memory, shape)
+        n_states = old.n_states and max(old.n_states - self.n_outputs + varied((0, 1, 1, 2, 2)), 1)
+        if move == "explore":
+            n_states = varied((0, 2, 3, 4, 5))
+        source = {"go on": parent, "inherit": parent, "linear": linear}.get(move)
+        return self._job(n_states, recipe, source)
 
-    def _orders(self, extras: tuple[int, ...]) -> list[int]:
-        return [self.n_states or min(self.n_outputs + extra, self.most_states) for extra in extras]
+    def _job(self, n_states: int, recipe: Recipe, parent: Candidate | None = None) -> Job:
+        """Return the job on offer that is nearest to one of so many states for one output."""
+        recipe = recipe._replace(taps=recipe.taps * self.has_taps)
+        if self.states and (n_states or not self.variants):
+            shape = recipe.shape and recipe.shape._replace(whitening=0.0)
+            changes: dict[str, Any] = {"shape": shape, "variant": RANDOM, "one_step": False}
+            return Job(recipe._replace(n_states=self._states(n_states or 2), **changes), parent)
+        variant = recipe.variant if recipe.variant in self.variants else 0
+        return Job(recipe._replace(n_states=0, variant=variant, one_step=self.feedback))
+
+    def _colour(self, place: int) -> float:
+        return self.colours[min(place, len(self.colours) - 1)]
+
+    def _states(self, n_for_one_output: int) -> int:
+        return min(max(n_for_one_output + self.n_outputs - 1, self.states[0]), self.states[-1])

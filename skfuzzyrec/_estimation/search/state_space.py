@@ -11,12 +11,9 @@ from ..._records.lags import Feedback
 from ..linear import Linear
 from ..objective import InitialStates
 from ..one_step.samples import Samples
-from ..regression import standardized, with_fixed_signs
+from ..regression import with_fixed_signs
 from .data import EstimationData
-from .realization import arx, balanced_states, filter_bank
 
-_LOW_ORDER, _HIGH_ORDER = 4, 20  # of the ARX models: the first is robust, the second unbiased
-_ROWS_PER_TERM = 8  # fewer make a regression fit the noise
 _INITIAL_SPREAD = 2.0  # standard deviations: a run often starts from an unusual state
 _LEAST_SCALE = 1e-4  # of an output's or a state's deviation, however exact the linear model
 
@@ -26,24 +23,8 @@ class Linearization(NamedTuple):
 
     linear: Linear
     samples: Samples
+    steps: Samples  # from the features to the outputs and the next states
     initial: InitialStates
-
-
-def first_guesses(data: EstimationData) -> list[Floats]:
-    """Return the balanced states of three linear models of the data."""
-    U, Y = standardized(data.table[:, data.is_input]), standardized(data.Y)
-    if not U.shape[1]:  # a time series: its own past stands for its state
-        U = standardized(data.table)
-    weight, everywhere = data.weight.mean(axis=1), np.ones(len(Y))
-    order = int(np.clip(len(Y) // (_ROWS_PER_TERM * (U.shape[1] + Y.shape[1])), 2, _HIGH_ORDER))
-    order = min(order, int((data.stops - data.starts).max()) // 2)
-    systems = (
-        arx(U, Y, everywhere, data.starts, min(_LOW_ORDER, order)),
-        arx(U, Y, everywhere, data.starts, order),
-        filter_bank(U, Y, weight, data.starts),
-    )
-    guesses = [balanced_states(system, U, data.starts) for system in systems]
-    return [states if states.size else Y for states in guesses]  # constant inputs move no state
 
 
 def linearization(
@@ -77,9 +58,9 @@ def linearization(
     frame = Frame(known.mean, np.diag(1 / scale), center, y_scale)
     linear = Linear(frame, (coefs / y_scale).T, np.ones(len(scale)), scale, y_std, known)
     samples = Samples.of(X, data.Y, np.ones(len(X)))._replace(rows=data.rows)
-    return Linearization(
-        linear, samples, _initial_states(data._replace(Y=levels), feedback, states)
-    )
+    steps = Samples.of(X, targets, inside * 1.0)
+    initial = _initial_states(data._replace(Y=levels), feedback, states)
+    return Linearization(linear, samples, steps, initial)
 
 
 def _slow_features(states: Floats, inside: np.ndarray) -> tuple[Floats, Floats]:

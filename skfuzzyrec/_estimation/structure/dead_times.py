@@ -5,6 +5,7 @@ filtered copies that all start at one dead time. Cross-correlations by FFT give 
 every dead time at once.
 """
 
+from collections.abc import Set
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,12 @@ from ..._jit import Floats, Ints
 from ..._records.record import Record
 from ..regression import orthonormal, standardized, without
 
-LONGEST_DEAD_TIME = 3000  # samples: a third of each half of the excerpt that is scanned
+LONGEST_DEAD_TIME = 3000  # samples: most of each piece of the excerpt that is scanned
 _MOST_PADDING = 40_000  # rows before all the runs together
 _TIME_CONSTANTS = (2.0, 8.0, 32.0, 128.0)  # samples; these mix into any smooth response
 _OWN_LAGS = 8  # whiten the residual, so that a drifting tag cannot pass for a cause
 _ROWS_PER_TERM = 25  # short records get fewer of those
+_OUTAGE = 5  # times the usual gap between measurements
 _LEVEL = 1e-4  # the chance that a useless input is kept, so that fifty tags seldom give one
 _LENIENT_LEVEL = 0.02  # for the best input, where none passes that test
 _EXACT = 1e-11  # of an output's variance: the rounding error of the correlations
@@ -30,15 +32,16 @@ _DELAY_PRICE, _DELAY_SHARE = 6.0, 0.03
 _VAGUE = 2  # samples: a dead time that is less certain than this is taken at its shortest
 _DOMINANT = 0.3  # a fall in the log error that no coincidence gives, though one step may
 _SHORT, _BLOCKS = 30, 4  # a longer dead time must pass cross-validation on this many blocks
-_PRODUCT_LAGS, _PRODUCT_SCORE = 5, 5.5  # how far back, and how surely, inputs act as a product
+# Products are sought among so many lags of each input, and of all, on so many rows.
+_PRODUCT_LAGS, _PRODUCT_TERMS, _PRODUCT_ROWS = 64, 600, 3000
 
 
 class DeadTime(NamedTuple):
-    """An input's most likely dead time, and the shortest that fits about as well."""
+    """An input's most likely dead time."""
 
     best: int
-    shortest: int
     gain: float  # the likelihood-ratio statistic, less the price of the dead time
+    short: int  # the most likely of the short ones, which no coincidence of two events gives
 
 
 class _Target(NamedTuple):
@@ -76,6 +79,7 @@ class Scan:
         self._signals = signals[np.repeat(record.starts, lengths + limit) + np.maximum(depth, 0)]
         self._size = fft.next_fast_len(len(depth), real=True)
         self._targets = [self._target(self._signals[:, s], depth) for s in outputs]
+        self._outputs = outputs.tolist()
         self._banks: dict[int, Floats] = {}
         self._chosen: dict[int, int] | None = None
         self._fits: dict[bytes, _Inputs] = {}
@@ -99,10 +103,12 @@ class Scan:
         found = {s: self._dead_time(s, shortest, {}) for s, shortest in first.items()}
         return {s: own for s, own in found.items() if self._matters(s, own)}
 
-    def select(self, first: dict[int, int], kept: set[int]) -> dict[int, DeadTime]:
-        """Return the useful inputs and those to be `kept`, by forward selection and a back sweep.
+    def select(
+        self, first: dict[int, int], kept: Set[int]
+    ) -> tuple[dict[int, DeadTime], dict[int, DeadTime]]:
+        """Return the useful inputs and those to be `kept`, then the others, the likeliest first.
 
-        `first` has each input's shortest allowed dead time.
+        This is forward selection and a backward sweep. `first` has the shortest allowed dead times.
         """
         chosen: dict[int, DeadTime] = {}
         while waiting := [s for s in first if s not in chosen]:
@@ -124,7 +130,10 @@ class Scan:
             own = self._dead_time(s, first[s], chosen)
             if s in kept or not chosen or self._matters(s, own):
                 chosen[s] = own
-        return dict(sorted((self._factors(first, chosen) | chosen).items()))
+        chosen = chosen | self._factors(first, chosen)
+        spare = {s: self._dead_time(s, first[s], chosen) for s in first if s not in chosen}
+        ranked = sorted(spare, key=lambda s: -spare[s].gain)
+        return dict(sorted(chosen.items())), {s: spare[s] for s in ranked}
 
     def _matters(self, s: int, found: DeadTime, level: float = _LEVEL) -> bool:
         freedom = self._bank(s).shape[1] * len(self._targets)
@@ -148,7 +157,8 @@ class Scan:
             best = shortest
         elif 0 < best < self.limit and gains[best + 1] > gains[best] - _TIE / 2 > 0:
             best += 1  # a bank that starts a sample early fits as well, with a first weight of zero
-        return DeadTime(best, shortest, float(scores.max()))
+        short = best if best <= first + _SHORT else int(scores[: first + _SHORT].argmax())
+        return DeadTime(best, float(scores.max()), short)
 
     def _is_general(self, s: int, delay: int, gain: float) -> bool:
         """Tell whether an effect is dominant, or shows in most blocks when learnt on the others.
@@ -224,31 +234,42 @@ class Scan:
         return self._fits
 
     def _factors(self, first: dict[int, int], chosen: dict[int, DeadTime]) -> dict[int, DeadTime]:
-        """Return the inputs that act only as a factor of another input or of the output."""
-        terms = [(s, first[s] + k) for s in first for k in range(_PRODUCT_LAGS) if s not in chosen]
-        terms = [(s, k) for s, k in terms if k <= self.limit]
-        found: dict[int, DeadTime] = {}
-        fits = {key: iter(own.fits) for key, own in self._regressions(chosen).items()}
-        for rows, _, past in self._targets:
-            residual = next(fits[rows.tobytes()]).residual
-            lagged = [(s, own.best) for s, own in chosen.items()]
-            if not terms or residual @ residual < _EXACT * len(rows):
-                continue
-            Z = np.nan_to_num(
-                np.column_stack([self._signals[rows - k, s] for s, k in terms + lagged])
-            )
-            own, Z = Z[:, : len(terms)] * residual[:, None], np.hstack([Z, past[:, :1]])
-            scores = np.abs(own.T @ Z) / np.sqrt((own**2).T @ Z**2 + 1e-300)
-            for i in np.argsort(scores.max(axis=1)):
-                if scores[i].max() > _PRODUCT_SCORE:
-                    s, k = terms[i]
-                    found[s] = DeadTime(k, k, float(scores[i].max() ** 2))
-        return found
+        """Return two signals that act as a product, if any do, with their dead times.
+
+        Each pair of lags is tried on the residual as a change, a level and a lag. The best
+        products are then scanned like inputs.
+        """
+        inputs = self._regressions(chosen)[self._targets[0].rows.tobytes()]
+        rows, residual = inputs.rows[:_PRODUCT_ROWS], inputs.fits[0].residual[:_PRODUCT_ROWS]
+        reach = min(self.limit, _PRODUCT_LAGS, _PRODUCT_TERMS // len(first))
+        terms = [(s, k) for s in first for k in range(first[s], max(reach, first[s]) + 1)]
+        terms += [(s, 1) for s in self._outputs]
+        signals, owners = np.nan_to_num(self._signals), [s for s, _ in terms]
+        Z = np.column_stack([signals[rows - k, s] for s, k in terms])
+        pole = np.exp(-1 / _TIME_CONSTANTS[1])
+        lagged = scipy.signal.lfilter([1], [1, -pole], residual[::-1])[::-1]
+        found = []
+        for weight in np.diff(residual, append=0), residual, lagged:
+            scores = np.abs((Z.T * weight) @ Z) * np.not_equal.outer(owners, owners)
+            pair = [terms[i] for i in np.unravel_index(scores.argmax(), scores.shape)]
+            shift = min(k - first.get(s, 1) for s, k in pair)
+            product = np.prod([np.roll(signals[:, s], k - shift) for s, k in pair], axis=0)
+            self._signals = np.hstack([self._signals, standardized(product[:, None])])
+            own = self._dead_time(place := self._signals.shape[1] - 1, 0, chosen)
+            own = own._replace(gain=own.gain - 2 * np.log(scores.size))  # the best of so many
+            if self._matters(place, own):
+                delays = {s: min(k - shift + own.best, self.limit) for s, k in pair if s in first}
+                found.append((own.gain, delays))
+        gain, delays = max(found, key=lambda own: own[0], default=(0.0, {}))
+        stronger = (s for s in delays if s not in chosen or gain > chosen[s].gain)
+        return {s: DeadTime(delays[s], gain, delays[s]) for s in stronger}
 
     def _target(self, y: Floats, depth: Ints) -> _Target:
         rows = np.flatnonzero((depth >= 0) & ~np.isnan(y))
         order = int(np.clip(len(rows) // _ROWS_PER_TERM, 1, _OWN_LAGS))
         run, places = np.searchsorted(self._starts, rows, "right"), np.arange(len(rows))
+        gaps = np.diff(rows, prepend=0)  # after an outage, the last measurements are no guide
+        run = run + np.cumsum(gaps > _OUTAGE * np.median(gaps))
         opening = np.searchsorted(run, run)
         past = y[rows[np.maximum(places[:, None] - np.arange(1, order + 1), opening[:, None])]]
         kept = places >= opening + order

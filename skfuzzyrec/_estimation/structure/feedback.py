@@ -1,123 +1,139 @@
-"""Finding the inputs that react to the outputs, as a controller's do.
+"""Finding the inputs that react to the outputs, as a controller's do, and their set points.
 
-This is Granger's test: the outputs' past helps to predict such an input, beyond the inputs'
-own past. Its errors are taken as Student's t, since a set point's steps would otherwise
-drown the controller's law.
+An input reacts if the outputs' past helps to predict it, which is Granger's test. A controller
+without noise of its own escapes that test, since its own past tells as much. It shows in another
+way: it follows the outputs' present closely, but for a few moves of its set point.
 """
 
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
 from ..._jit import Floats, Ints
-from ..._records.fill import complete_rows
 from ..._records.lags import Lags
 from ..._records.record import Record
-from ..regression import standardized
+from ..regression import correlations, residuals, standardized
 
-_MAX_ROWS = 4000  # a controller shows in far fewer
-_MAX_ORDER, _MAX_TERMS, _ROWS_PER_TERM = 16, 64, 40  # the past must hold the inputs' own colour
-_FREEDOM = 3  # of the t distribution: as heavy as it can be with a finite variance
-_REWEIGHTINGS = 10  # enough for Student's t weights to settle
-_SURE = 12.0  # standard deviations of the statistic; real signals are far from its theory
-# Gains in log likelihood for each row, doubled. Weather and other common causes give an
-# input that reacts to nothing up to about 0.1.
-_STRONG, _EXACT_LAW = 0.13, 3.0
-
-# An input that explains this share of an output's news, and yet follows no exact law, is taken
-# to drive it, as a force does an acceleration.
-_DIRECT = 0.6
-_TRACKING = 0.8  # of a set point's variance: the mean square control error is less
-_LAW_ORDER = 2  # a PID controller's
-_SLIGHT = 1.1  # a ratio of mean square errors that shows no effect
+_PIECES, _FEWEST_ROWS, _MOST_ROWS = 4, 100, 2000  # a loop may be in manual for a part of the record
+_MAX_ORDER, _MAX_TERMS, _ROWS_PER_TERM = 8, 64, 30  # the past must hold the inputs' own colour
+_SURE = 12.0  # standard deviations of Granger's statistic; real signals are far from its theory
+# Falls in the log variance of an input's errors. Weather and other common causes give an input
+# that reacts to nothing up to about the first. A plant's feed-through gives the usual rows at most
+# twice the fall of all the rows, and the second.
+_STRONG, _LAWFUL = 0.1, 1.5
+_NEGLIGIBLE = 0.01  # of an input's variance: a periodic input is predicted that well by anything
+_FREEDOM, _REWEIGHTINGS = 3, 15  # of the t distribution that finds the usual rows
+_LAW_ORDER = 3  # a PID controller's, with a filter
+_SLIGHT, _PLAIN = 1.1, 8.0  # ratios of mean square errors that show no effect, and a direct one
 _ROUNDING = 1e-12  # of a signal's variance
-_LAWFUL = 0.5  # the control error leaves this share of what either of its parts leaves, or less
 
 
-class Reaction(NamedTuple):
-    """How an input reacts to the outputs."""
-
-    strong: bool  # beyond what a common cause would give
-    # Whether it moves against its own later effect within a sample, as negative feedback
-    # does. A plant's direct feed-through goes the same way as that effect.
-    instant: bool
+def find_reacting(record: Record, inputs: list[int], outputs: Ints) -> set[int]:
+    """Return the inputs that react to the outputs in some part of the record."""
+    record = record._replace(signals=standardized(record.signals))
+    found = _predicted(record.excerpt(_PIECES * _MOST_ROWS, _PIECES), inputs, outputs)
+    return found | {s for s in inputs if s not in found and _follows(record, s, inputs, outputs)}
 
 
-def find_feedback(record: Record, inputs: Ints, outputs: Ints) -> dict[int, Reaction]:
-    """Return the inputs that the outputs' past helps to predict."""
-    signals = standardized(record.signals[:_MAX_ROWS, np.append(inputs, outputs)])
-    n_rows, n_signals = signals.shape
-    order = max(min(_MAX_ORDER, min(n_rows // _ROWS_PER_TERM, _MAX_TERMS) // n_signals), 2)
-    lags = Lags.of(dict.fromkeys(range(n_signals), range(1, order + 1)))
-    past = lags.table(signals, record.starts[record.starts < n_rows])
-    rows = complete_rows(past, signals)
-    if np.count_nonzero(rows) < 4 * len(lags.lag):
-        return {}
-    past = np.column_stack([np.ones(n_rows), past])[rows]
-    U, Y = np.hsplit(signals[rows], [len(inputs)])
-    coefs = np.linalg.lstsq(past, np.hstack([U, Y]))[0]
-    news_u, news_y = np.hsplit(np.hstack([U, Y]) - past @ coefs, [len(inputs)])
-    own, freedom, found = 1 + order * len(inputs), order * len(outputs), {}
-    for i, (s, u) in enumerate(zip(inputs.tolist(), U.T, strict=True)):
-        with_past = _deviance(past, u)
-        gain = _deviance(past[:, :own], u) - with_past
-        is_sure = gain * len(u) > freedom + _SURE * np.sqrt(2 * freedom)
-        at_once, next_sample = news_u[:, i] @ news_y, coefs[1 + i * order, len(inputs) :]
-        powers = news_u[:, i] @ news_u[:, i] * (news_y**2).sum(axis=0)
-        drives = bool(np.any(at_once**2 >= _DIRECT * powers))
-        if (is_sure or not drives) and with_past - _deviance(np.hstack([past, Y]), u) > _EXACT_LAW:
-            found[s] = Reaction(strong=True, instant=True)
-        elif is_sure:
-            found[s] = Reaction(gain > _STRONG, bool(not drives and at_once @ next_sample < 0))
-    return found
+def _predicted(record: Record, inputs: list[int], outputs: Ints) -> set[int]:
+    """Return the inputs that pass Granger's test."""
+    signals, n_signals = record.signals, len(inputs) + len(outputs)
+    order = max(min(_MAX_ORDER, min(len(signals) // _ROWS_PER_TERM, _MAX_TERMS) // n_signals), 2)
+    lags = Lags.of(dict.fromkeys([*inputs, *outputs], range(1, order + 1)))
+    past, U = lags.table(signals, record.starts), signals[:, inputs]
+    rows = ~np.isnan(past.sum(axis=1) + U.sum(axis=1))
+    if not inputs or (n := np.count_nonzero(rows)) < 4 * len(lags.lag):
+        return set()
+    own, both = (
+        np.mean(residuals(past[rows, :k], U[rows]) ** 2, axis=0) + _NEGLIGIBLE
+        for k in (order * len(inputs), None)
+    )
+    freedom = order * len(outputs)
+    least = max(_STRONG, (freedom + _SURE * np.sqrt(2 * freedom)) / n)
+    return {s for s, gain in zip(inputs, np.log(own / both), strict=True) if gain > least}
 
 
-def find_set_points(record: Record, free: list[int], inputs: list[int], outputs: Ints) -> set[int]:
-    """Return the `free` inputs whose distance from an output moves another input, as in a loop.
+def _follows(record: Record, s: int, inputs: list[int], outputs: Ints) -> bool:
+    """Tell whether the outputs' present explains an input's usual moves far better than all."""
+    signals, lags = record.signals, range(_LAW_ORDER + 1)
+    moves = np.diff(signals, axis=0, prepend=np.nan)
+    # Of the other inputs, a controller may feed forward one that is always moving.
+    others = [i for i in inputs if i != s and np.mean(moves[:, i] == 0) < 0.5]
+    likeness = np.abs(correlations(moves[:, others], moves[:, s]))
+    forward = {others[int(likeness.argmax())]: lags} if others else {}
+    news = residuals(Lags.of({s: lags[1:]}).table(signals, record.starts), signals[:, s])
+    output = outputs[np.abs(correlations(np.sign(moves[:, outputs]), np.sign(news))).argmax()]
+    rows = np.flatnonzero(np.abs(moves[:, s]) > 0)  # in manual, or at a limit, it stands still
+    for extra in [{}, forward][: 1 + len(forward)]:
+        table = Lags.of({s: lags, **extra, output: lags[::-1]}).table(signals, record.starts)[rows]
+        table = table[~np.isnan(table).any(axis=1)]
+        n_pieces = min(len(table) // _FEWEST_ROWS, _PIECES)
+        pieces = [own[:_MOST_ROWS] for own in np.array_split(table, n_pieces)] if n_pieces else []
+        for piece in pieces + [table[:_MOST_ROWS]] * (n_pieces > 1):
+            before, after = (_variances(piece[:, 1:end], piece[:, 0]) for end in (-1, None))
+            overall, usual = np.log(before / after)
+            if usual > 2 * overall + _LAWFUL:
+                return True
+    return False
 
-    They act on the plant only through that input. With them, a model would be of the loop.
+
+def _variances(X: Floats, u: Floats) -> Floats:
+    """Return the variance of a regression's errors, and their squared scale as Student's t."""
+    squares = residuals(X, u) ** 2
+    overall = scale = squares.mean() + _ROUNDING
+    for _ in range(_REWEIGHTINGS):
+        weight = (_FREEDOM + 1) / (_FREEDOM + squares / scale)
+        squares = residuals(X, u, weight) ** 2
+        scale = np.mean(weight * squares) + _ROUNDING
+    return np.array([overall, scale])
+
+
+def find_loops(
+    record: Record, free: list[int], inputs: list[int], outputs: Ints
+) -> dict[int, set[int]]:
+    """Return the `free` inputs that are set points, each with the inputs that follow its error.
+
+    A set point acts on the plant only through those. With it, a model would be of the loop.
     """
-    signals, found = record.signals[:_MAX_ROWS], set()
-    starts, lags = record.starts[record.starts < _MAX_ROWS], range(_LAW_ORDER + 1)
+    record, loops = record.excerpt(_PIECES * _MOST_ROWS, _PIECES), dict[int, set[int]]()
+    signals, lags = record.signals, range(_LAW_ORDER)
     for s, o in product(free, outputs.tolist()):
         if not _is_tracked(*signals[np.isfinite(signals[:, s] + signals[:, o])][:, [s, o]].T):
             continue
         for u in set(inputs) - {s}:
-            table = Lags.of({u: lags, s: lags, o: lags}).table(signals, starts)
-            table = table[np.isfinite(table).all(axis=1)]
-            if len(table) >= _ROWS_PER_TERM and _is_law(*np.hsplit(table - table.mean(axis=0), 3)):
-                found.add(s)
-    return found
+            table = Lags.of({u: lags, s: lags, o: lags}).table(signals, record.starts)
+            is_moving = np.diff(table[:, :_LAW_ORDER]).all(axis=1)
+            if len(table := table[np.isfinite(table).all(axis=1) & is_moving]) < _ROWS_PER_TERM:
+                continue
+            U, R, Y = np.hsplit(table, 3)
+            if _is_law(U, R, Y) and not _is_error(U, R - Y):
+                loops.setdefault(s, set()).add(u)
+    return loops
 
 
 def _is_tracked(aim: Floats, y: Floats) -> bool:
-    """Tell whether a signal is mostly steps and ramps, which an output stays near."""
-    if len(y) < _ROWS_PER_TERM or not np.mean((aim - y) ** 2) < _TRACKING * aim.var():
+    """Tell whether a signal is mostly steps and ramps, about an output's own level."""
+    if len(y) < _ROWS_PER_TERM or not abs(np.mean(aim - y)) < y.std():
         return False
     return bool(np.median(np.diff(aim, 2) ** 2) <= _ROUNDING * aim.var())
+
+
+def _is_error(signal: Floats, error: Floats) -> bool:
+    """Tell whether a signal is the control error itself, and no controller's answer to it."""
+    return bool(np.mean((np.abs(signal) - np.abs(error)) ** 2) < _NEGLIGIBLE * error.var())
 
 
 def _is_law(U: Floats, R: Floats, Y: Floats) -> bool:
     """Tell whether an input follows the control error. Each array has a signal's newest lags."""
 
     def left(signal: Floats, *columns: Floats) -> float:
-        X = np.hstack([signal[:, 1:], *columns])
-        return float(np.sum((signal[:, 0] - X @ np.linalg.lstsq(X, signal[:, 0])[0]) ** 2))
+        X, scale = np.hstack([signal[:, 1:], *columns]), signal[:, 0].std() + 1e-300
+        return float(np.mean(residuals(X, signal[:, 0] / scale) ** 2) + _ROUNDING)
 
-    is_direct = left(Y, U[:, 1:], R[:, 1:]) > _SLIGHT * left(Y, U[:, 1:], R)
-    if is_direct or left(U) < _SLIGHT * left(U, R):  # the signal moves the plant, or not the input
+    without, with_past, with_all = (left(Y, U[:, 1:], R[:, k:]) for k in (_LAW_ORDER, 1, 0))
+    if (
+        with_past > _SLIGHT * with_all or without > _PLAIN * with_all
+    ):  # the signal moves the plant itself
         return False
-    by_error, by_both = left(U, R - Y, np.diff(Y)), left(U, R, Y) + _ROUNDING * left(U)
-    return by_error < min(_LAWFUL * left(U, R), _LAWFUL * left(U, Y), _SLIGHT * by_both)
-
-
-def _deviance(X: Floats, u: Floats) -> float:
-    """Return minus twice the mean log likelihood of a regression with t errors."""
-    weight, ridge = np.ones(len(u)), 1e-12 * len(u) * np.eye(X.shape[1])
-    for _ in range(_REWEIGHTINGS):
-        weighted = X * weight[:, None]
-        squares = (u - X @ np.linalg.solve(weighted.T @ X + ridge, u @ weighted)) ** 2
-        scale = np.mean(weight * squares) + 1e-12
-        weight = (_FREEDOM + 1) / (_FREEDOM + squares / scale)
-    return float(np.log(scale) + (_FREEDOM + 1) * np.log1p(squares / scale / _FREEDOM).mean())
+    by_error = left(U, R - Y, np.diff(Y))
+    return _SLIGHT * by_error < min(left(U, R), left(U, Y), _SLIGHT**2 * left(U, R, Y))

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..._jit import Floats, Ints
-from ..._records.lags import Lags
 from ..regression import standardized
 from ..search.data import EstimationData
 from .orders import with_bumps
@@ -25,9 +24,8 @@ def pruned(selection: Selection, data: EstimationData, outputs: Ints) -> Selecti
     newest = (np.diff(lags.signal, prepend=-1) != 0) & np.isin(lags.signal, outputs)
     X, Y = (standardized(own[data.scored]) for own in (data.table, data.Y))
     kept = lags.take(_forward_selection(X, Y, np.flatnonzero(newest).tolist(), most))
-    inputs: list[Lags] = [kept.take(np.flatnonzero(~np.isin(kept.signal, outputs)))]
-    short = [own for own in selection.state_inputs if len(own.lag) <= most]
-    return Selection([kept], short or inputs)
+    firsts = {s: min(own) for s in selection.dead_times if (own := kept.of_signal(s))}
+    return selection._replace(lags=kept, dead_times=firsts, short=firsts)
 
 
 def _forward_selection(X: Floats, Y: Floats, forced: list[int], most: int) -> Ints:

@@ -7,38 +7,46 @@ import numpy as np
 
 from ..._jit import Ints
 from ..._records.lags import Lags
-from ..._records.record import Record
+from ..._records.record import Record, telling_rows
 from ..._records.schema import Schema
 from ..._records.structure import LagRequest
 from ..regression import standardized
+from .computed import find_computed
 from .dead_times import LONGEST_DEAD_TIME, DeadTime, Scan
-from .derived import find_derived, is_driven
-from .feedback import find_feedback, find_set_points
+from .feedback import find_loops, find_reacting
 from .orders import Options, choose_orders, with_bumps
 from .seasons import seasonal_lags
 
 _LAGS_IN_A_RUN = 4  # the longest lag costs at most a quarter of a run's rows
 _LAGS_PER_ROOT = 0.6  # times the cube root of the rows: the usual growth of an AR order
-_EXCERPT_ROWS = 20_000  # more hardly sharpen a dead time
+_EXCERPT_ROWS, _PIECES = 20_000, 4  # more hardly sharpen a dead time
 _LONGEST_SEASON = 800  # samples: a week of quarter hours, or two years of days
 _MOST_LAGS, _MOST_FEATURES = 12, 96  # of one signal and of all; a plant needing more has states
-_SEEN = 0.3  # an input is judged only if the excerpt has this share of its deviation
-_FEWEST_WIDE = 3  # lags of each signal in the wider set: enough to show a slope and a bend
-_JUMP = 0.25  # of an input's deviation in one sample: a sine of 35 samples or more has none
 _SLACK = 2  # samples by which a smooth response may start before it shows
+
+DeadTimes = dict[int, int]  # by input
 
 
 class Selection(NamedTuple):
-    """The lags of a NARX model, and the ways to feed a state-space model."""
+    """What the screens propose, and what a search may change about it."""
 
-    # The first is the best for one step. A free run often gains from a few more.
-    narx: list[Lags]
-    state_inputs: list[Lags]  # the plainest first
+    lags: Lags  # the best for one step ahead
+    dead_times: DeadTimes  # of the inputs that those use
+    short: DeadTimes  # the same, with the best short one in place of each long one
+    spare: DeadTimes = {}  # the likeliest ones of the other inputs, the most promising first
+    earliest: DeadTimes = {}  # the shortest that is allowed, where the user gave none
+    optional: set[int] = set()  # the inputs that the user has not asked for
+    reacting: set[int] = set()  # and those that answer the outputs, as a controller's do
 
     @property
-    def lags(self) -> Lags:
-        """The lags for a one-step model."""
-        return self.narx[0]
+    def backed(self) -> set[int]:
+        """The inputs that the screens or the user speak for."""
+        return self.dead_times.keys() - self.spare.keys()
+
+    def hopeful(self) -> "Selection":
+        """Return the selection with the likeliest spare input, if it has no other."""
+        first = dict(list(self.spare.items())[:1])
+        return self if self.dead_times else self._replace(dead_times=first, short=first)
 
 
 def select_lags(schema: Schema, record: Record, request: LagRequest, seasons: bool) -> Selection:
@@ -46,106 +54,61 @@ def select_lags(schema: Schema, record: Record, request: LagRequest, seasons: bo
 
     A time series gets seasonal lags where they help; with `seasons`, so does any record.
     """
+    asked = {s: request.lags_of(s, request.delays[s]) for s in request.counts}
+    inputs = [s for s in schema.inputs.tolist() if asked[s]]
     if request.is_settled:
-        lags = Lags.of({s: request.lags_of(s, request.delays[s]) for s in request.counts})
-        return Selection([lags], [_of_inputs(lags, schema)])
+        dead_times = {s: asked[s][0] for s in inputs}
+        return Selection(Lags.of(asked), dead_times, dead_times)
     if not len(schema.outputs):
         raise ValueError("Choosing lags needs the measured output among the columns of X.")
-    excerpt = record.excerpt(_EXCERPT_ROWS, 2).holding(schema.inputs)
-    dead_times = _dead_times(schema, record, excerpt, request)
+    record = record.take(record.canonical_order(schema.outputs))
+    excerpt = record.take(telling_rows(record.signals, _EXCERPT_ROWS, _PIECES)).holding(
+        schema.inputs
+    )
+    free = [s for s in inputs if request.counts[s] is None]
+    no_causes, reacting = find_roles(excerpt, free, inputs, schema.outputs)
+    inputs = [s for s in inputs if s not in no_causes]
+    given = {s: asked[s][0] for s in inputs if request.delays[s] is not None}
+    earliest = {s: int(s in request.leaks or s in reacting) for s in inputs if s not in given}
+    optional = set(free).intersection(inputs)
+    found, doubted = _dead_times(schema, excerpt, earliest | given, optional - reacting, given)
+    dead_times = {s: own.best for s, own in found.items()}
     chosen = choose_orders(excerpt, schema.outputs, _options(schema, excerpt, request, dead_times))
-    if seasons or not any(chosen[s] for s in dead_times):
+    if seasons or not found:
         _add_seasons(excerpt, [s for s in schema.outputs if request.counts[s] is None], chosen)
-    state_inputs: list[dict[int, list[int]]] = [{}, {}, {}]
-    wider = {
-        s: _widened(chosen[s], 1) if request.counts[s] is None else chosen[s]
-        for s in schema.outputs
-    }
-    for s, (best, shortest, _) in dead_times.items():
-        early = (
-            best
-            if request.delays[s] is not None
-            else max(min(shortest - 1, best - _SLACK), best // 2 - _SLACK, min(best, 1))
-        )
-        may_widen = request.counts[s] is None and _jumps(excerpt, s)
-        wider[s] = _widened(chosen[s], early) if may_widen else chosen[s]
-        choices = [best], [early], sorted({early, (early + best) // 2, best})
-        for feed, taps in zip(state_inputs, choices, strict=True):
-            feed[s] = taps if request.counts[s] is None else chosen[s]
-    return Selection(_distinct([chosen, wider]), _distinct(state_inputs))
-
-
-def _jumps(record: Record, s: int) -> bool:
-    """Tell whether an input ever moves fast enough for a free run to tell its lags apart.
-
-    Otherwise spare lags get large weights, which cancel in training but not after a step.
-    """
-    changes = np.abs(np.diff(record.signals[:, s]))[record.depth[1:] > 0]
-    return bool(np.any(changes > _JUMP * np.nanstd(record.signals[:, s])))
-
-
-def _widened(lags: list[int], first: int) -> list[int]:
-    return sorted({*lags, *range(min(first, lags[0]), min(first, lags[0]) + _FEWEST_WIDE)})
-
-
-def _distinct(choices: list[dict[int, list[int]]]) -> list[Lags]:
-    return [Lags.of(own) for i, own in enumerate(choices) if own not in choices[:i]]
-
-
-def _of_inputs(lags: Lags, schema: Schema) -> Lags:
-    return Lags(*(part[~np.isin(lags.signal, schema.outputs)] for part in lags))
+    short, spare = ({s: own.short for s, own in some.items()} for some in (found, doubted))
+    return Selection(Lags.of(chosen), dead_times, short, spare, earliest, optional, reacting)
 
 
 def _dead_times(
-    schema: Schema, record: Record, excerpt: Record, request: LagRequest
-) -> dict[int, DeadTime]:
-    """Return the dead time of each input that is to be used."""
-    asked = {s: request.lags_of(s, request.delays[s] or 0) for s in schema.inputs.tolist()}
-    inputs = [s for s, lags in asked.items() if lags]
-    free = [s for s in inputs if request.counts[s] is None]
-    no_causes = _no_causes(excerpt, free, inputs, schema.outputs) if free else set()
-    inputs = [s for s in inputs if s not in no_causes]
-    given = {s: asked[s][0] for s in inputs if request.delays[s] is not None}
-    open_ = [s for s in inputs if s not in given or request.counts[s] is None]
-    found: dict[int, DeadTime] = {}
-    if open_ and Scan.is_possible(excerpt, schema.outputs):
-        limit = max([Scan.limit_of(excerpt), *given.values()])
-        kept = {
-            s for s in inputs if request.counts[s] is not None or _is_unseen(record, excerpt, s)
-        }
-        scan = Scan(excerpt, schema.outputs, limit)
-        first = {s: int(s in request.leaks) for s in inputs}
-        found = scan.select(first | given, kept)
-        direct = any(own.best == 0 and s not in given for s, own in found.items())
-        reactions = find_feedback(excerpt, np.array(list(found)), schema.outputs) if direct else {}
-        if reacting := [
-            s for s, own in reactions.items() if own.strong and own.instant and s not in given
-        ]:
-            found = scan.select(first | dict.fromkeys(reacting, 1) | given, kept | set(reacting))
-        _warn_at_limit(schema, {s: own for s, own in found.items() if s not in given}, limit)
-    else:
-        found = dict.fromkeys(inputs, DeadTime(1, 1, 0.0))
-    return {s: DeadTime(given[s], given[s], 0.0) if s in given else own for s, own in found.items()}
+    schema: Schema, record: Record, first: DeadTimes, optional: set[int], given: DeadTimes
+) -> tuple[dict[int, DeadTime], dict[int, DeadTime]]:
+    """Return the dead times of the inputs that seem to matter, and then of the others."""
+    fixed = {s: DeadTime(own, 0.0, own) for s, own in given.items()}
+    if not (optional or first.keys() - given.keys()) or not Scan.is_possible(
+        record, schema.outputs
+    ):
+        return {s: fixed.get(s, DeadTime(1, 0.0, 1)) for s in sorted(first)}, {}
+    limit = max([Scan.limit_of(record), *given.values()])
+    found, doubted = Scan(record, schema.outputs, limit).select(first, first.keys() - optional)
+    _warn_at_limit(schema, {s: own.best for s, own in found.items() if s not in given}, limit)
+    found, doubted = ({s: fixed.get(s, some[s]) for s in some} for some in (found, doubted))
+    return found, doubted
 
 
-def _no_causes(record: Record, free: list[int], inputs: list[int], outputs: Ints) -> set[int]:
-    """Return those of the `free` inputs that tell of the outputs without acting on the plant."""
-    derived = find_derived(record, free, outputs)
-    found = {s for s, is_sure in derived.items() if is_sure}
-    free, inputs = ([s for s in own if s not in found] for own in (free, inputs))
-    found |= find_set_points(record, free, inputs, outputs)
-    others = [s for s in inputs if s not in found and s not in derived]
-    return found | {s for s in derived if s not in found and is_driven(record, s, others)}
+def find_roles(
+    record: Record, free: list[int], inputs: list[int], outputs: Ints
+) -> tuple[set[int], set[int]]:
+    """Return the `free` inputs that do not act on the plant, and the inputs that react to it."""
+    loops = find_loops(record, free, inputs, outputs)
+    valves = {s for own in loops.values() for s in own}
+    computed = find_computed(record, [s for s in free if s not in valves], inputs, outputs)
+    others = [s for s in inputs if s not in computed | valves | set(loops)]
+    return computed | set(loops), valves | find_reacting(record, others, outputs)
 
 
-def _is_unseen(record: Record, excerpt: Record, s: int) -> bool:
-    if len(record.signals) <= _EXCERPT_ROWS or np.isnan(excerpt.signals[:, s]).all():
-        return False
-    return bool(np.nanstd(excerpt.signals[:, s]) < _SEEN * np.nanstd(record.signals[:, s]))
-
-
-def _warn_at_limit(schema: Schema, found: dict[int, DeadTime], limit: int) -> None:
-    late = [schema.labels[s] for s, own in found.items() if own.best == limit > _MOST_LAGS]
+def _warn_at_limit(schema: Schema, found: DeadTimes, limit: int) -> None:
+    late = [schema.labels[s] for s, own in found.items() if own == limit > _MOST_LAGS]
     if late or (not found and limit == LONGEST_DEAD_TIME):
         what = f"The dead time of {late} is" if late else "No input moves the output within"
         message = (
@@ -154,9 +117,7 @@ def _warn_at_limit(schema: Schema, found: dict[int, DeadTime], limit: int) -> No
         warnings.warn(message, UserWarning, stacklevel=7)
 
 
-def _options(
-    schema: Schema, record: Record, request: LagRequest, dead_times: dict[int, DeadTime]
-) -> Options:
+def _options(schema: Schema, record: Record, request: LagRequest, dead_times: DeadTimes) -> Options:
     n_signals = len(schema.outputs) + len(dead_times)
     run = int((record.stops - record.starts).max())
     most = min(
@@ -169,7 +130,7 @@ def _options(
     )
     options: Options = {}
     for s in [*schema.outputs.tolist(), *dead_times]:
-        best, delays = dead_times[s].best if s in dead_times else 1, [request.delays[s]]
+        best, delays = dead_times.get(s, 1), [request.delays[s]]
         if delays == [None]:
             near = range(max(best - _SLACK, min(best, 1)), best + _SLACK + 1)
             delays = [*sorted(near, key=lambda delay: abs(delay - best))]

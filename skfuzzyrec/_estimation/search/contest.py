@@ -1,0 +1,167 @@
+"""A contest among the candidates that share one set of inputs and dead times, and so their rows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count, takewhile
+
+import numpy as np
+
+from ..family import Family
+from ..structure.selection import DeadTimes
+from .candidates import Candidate
+from .ending import best_linear, ranked
+from .factory import Factory
+from .judge import Judge
+from .offer import Offer
+from .recipes import Job, Menu
+from .training import shoot, train
+from .workers import Workers
+
+LONG, EXCERPT = 30_000, 18_000  # rows of a long record, and of the candidates' part of it
+# The budget for a thousand measurements, in the units of `Candidate.step_cost`; it grows
+# with this power of their number.
+_WORK, _GROWTH = 2.6e9, 0.72
+_NARROW_GROWTH = 0.3  # without hidden states there is little to search
+_MOST_MEASUREMENTS = 50_000  # beyond which the budget stays the same
+_FEWEST_STEPS, _STEPS = 10, 30  # Newton steps of one job
+_SHARE = 0.15  # of the budget: the most for one job, or for the linear models
+_AHEAD = 2  # jobs are drawn so far ahead of their results, so that threads have work
+_GREED = 0.3  # the chance of varying the best candidate, and failing that the next, and so on
+
+
+@dataclass
+class Budget:
+    """The work that a search may do: a count of arithmetic, so that a seed gives one model."""
+
+    total: float
+    n_left: float  # nonlinear candidates; infinite unless the user has counted them out
+    spent: float = 0.0
+
+    @classmethod
+    def of(cls, offer: Offer) -> "Budget":
+        """Return the budget for a record."""
+        size = np.clip(offer.task.Y.size, 1000, _MOST_MEASUREMENTS) / 1000
+        is_narrow = offer.goal.n_states == 0 and len(offer.task.Y) <= LONG
+        growth = _NARROW_GROWTH if is_narrow else _GROWTH
+        return cls(_WORK * size**growth, offer.goal.n_candidates or np.inf)
+
+    def allows(self, share: float) -> bool:
+        """Tell whether there may be another candidate, before this share of the work is done."""
+        return self.spent < share * self.total if self.n_left == np.inf else self.n_left > 0
+
+    def n_steps(self, candidate: Candidate) -> int:
+        """Return the Newton steps that one job may take."""
+        return int(np.clip(_SHARE * self.total / candidate.step_cost(), _FEWEST_STEPS, _STEPS))
+
+
+class Contest:
+    """Trains and judges candidates. It begins with the linear ones."""
+
+    def __init__(
+        self, family: Family, offer: Offer, dead_times: DeadTimes, budget: Budget, workers: Workers
+    ) -> None:
+        self.family, self.offer, self.dead_times = family, offer, dead_times
+        self.budget, self.workers = budget, workers
+        data = offer.data(dead_times)
+        self.is_excerpt = len(data.Y) > LONG
+        data = data.excerpt(EXCERPT) if self.is_excerpt else data
+        self.menu = Menu.of(offer, dead_times, data.weight.sum())
+        self.factory = Factory(family, offer, dead_times, data)
+        self.judge = Judge(data, offer.goal.horizon, self.menu.feedback)
+        self.pool: list[Candidate] = []
+        self._enter_linear()
+        self.linear = best_linear(
+            [own for own in self.pool if own.initial] or self.pool, self.judge
+        )
+
+    @property
+    def ranking(self) -> list[Candidate]:
+        """The admissible candidates, the best first."""
+        return ranked(self.pool, self.judge)
+
+    def open(self) -> None:
+        """Enter the nonlinear openings: the first two, and then as many as there is work for."""
+        jobs = enumerate(self.menu.openings(self.linear))
+        self._enter_counted(job for i, job in jobs if i < _AHEAD or self.budget.allows(1 / 2))
+
+    def evolve(self, share: float) -> None:
+        """Enter variations on the best candidates, until this share of the budget is spent."""
+        rng = self.workers.rng
+
+        def job() -> Job:
+            ranking = self.ranking
+            parent = ranking[min(rng.geometric(_GREED), len(ranking)) - 1]
+            return self.menu.variation(parent, self.linear, rng)
+
+        self._enter_counted(job() for _ in takewhile(lambda _: self.budget.allows(share), count()))
+
+    def enter(self, jobs: list[Job]) -> list[Candidate]:
+        """Train and judge some candidates, and add them to the pool."""
+        entered = self._counted(self.workers.map(self._judged, jobs, None))
+        self.pool += entered
+        return entered
+
+    def pilot(self, dead_times: DeadTimes) -> Candidate:
+        """Return a good candidate to revise, which has these inputs and a full noise model."""
+        ranking = self.ranking
+        best = next((own for own in ranking if own.recipe.shape), ranking[0])
+        recipe = best.recipe._replace(taps=0)
+        if not recipe.one_step:
+            recipe = recipe._replace(colour=self.menu.colours[-1])
+        if dead_times == self.dead_times or not self.offer.fits(dead_times, recipe):
+            return self.trial(self.dead_times, [Job(recipe, best, goes_on=not best.recipe.taps)])
+        fresh = self.menu.openings(self.linear)[0].recipe._replace(colour=recipe.colour)
+        jobs = [Job(recipe, best), Job(fresh)]
+        return self.trial(dead_times, jobs[: 1 + self.offer.fits(dead_times, fresh)])
+
+    def trial(self, dead_times: DeadTimes, jobs: list[Job]) -> Candidate:
+        """Return the best result of some jobs at any dead times, judged on this contest's rows."""
+        factory = Factory(self.family, self.offer, dead_times, self.factory.data)
+        results = self.workers.map(lambda job, rng: self._judged(job, rng, factory), jobs, None)
+        return min(self._counted(results), key=self.judge.merit)
+
+    def can_continue(self, candidate: Candidate) -> bool:
+        """Tell whether a candidate of another contest has the form that its recipe has here."""
+        lags = self.offer.lags(self.dead_times, candidate.recipe)
+        return np.array_equal(lags.signal, candidate.data.lags.signal)
+
+    def _enter_linear(self) -> None:
+        """Enter the ARX models, then state-space models until two more orders gain nothing."""
+        limit, merits = self.budget.spent + _SHARE * self.budget.total, []
+        self.enter([Job(recipe) for recipe in self.menu.baselines()])
+        for rung in self.menu.ladder():
+            merits.append(min(map(self.judge.merit, self.enter([Job(own) for own in rung]))))
+            if self.budget.spent > limit or np.argmin(merits) < len(merits) - 2:
+                break
+
+    def _enter_counted(self, jobs: Iterator[Job]) -> None:
+        def counted() -> Iterator[Job]:
+            while self.budget.n_left and not self.workers.stopped and (job := next(jobs, None)):
+                self.budget.n_left -= 1
+                yield job
+
+        most = self.offer.goal.n_candidates or 100
+        for candidate in self.workers.stream(self._judged, counted(), _AHEAD, "candidates", most):
+            self.pool += self._counted([candidate])
+
+    def _counted(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        candidates = list(candidates)
+        self.budget.spent += sum(candidate.work for candidate in candidates)
+        return candidates
+
+    def _judged(
+        self, job: Job, rng: np.random.RandomState, factory: Factory | None = None
+    ) -> Candidate:
+        factory, recipe, horizon = factory or self.factory, job.recipe, self.judge.horizon
+        if job.parent and job.goes_on:
+            candidate = job.parent.moved_to(factory.data_of(recipe))._replace(recipe=recipe, work=0)
+        else:
+            candidate = factory.new(recipe, rng, job.parent)._replace(
+                lineage=rng.randint(2**31 - 1)
+            )
+            if not (recipe.n_states or recipe.one_step):
+                candidate = shoot(candidate, horizon)
+        n_steps = self.budget.n_steps(candidate)
+        return self.judge.judged(
+            train(candidate, horizon, n_steps if recipe.shape else n_steps // 2)
+        )
