@@ -5,7 +5,7 @@ Usage: python benchmarks/population.py FIRST STOP [--models NAME ...] [--jobs N]
 
 The draws have the seeds from FIRST to before STOP. A fit misses if its free-run error is over
 0.15 of the output's deviation, or over 1.1 times that of the best ARX model in hindsight. A draw
-fails if the default fit misses, and one that is told the true inputs, dead times and faults does not.
+fails if the default fit misses, but not one that is told the true inputs, dead times and faults.
 """
 
 import argparse

@@ -100,6 +100,7 @@ def _axes(rng: Generator, fixed: dict) -> dict:
         "fault": pick(rng, signals.FAULTS),
         "rows": int(log_uniform(rng, *pick(rng, SIZES))),
         "runs": pick(rng, {1: 8, 3: 1, 8: 0.5}),
+        "valve": pick(rng.spawn(1)[0], {"exact": 4, "dithered": 1, "rounded": 1}),
     } | fixed
     if axes["dynamics"] == "unstable":
         axes |= {"loop": "large moves", "nonlinearity": "none", "outputs": 1, "inputs": 1}
@@ -226,7 +227,8 @@ class _Bench:
         size = {"small moves": 0.3, "no moves": 0.0}.get(loop, 1.0) * 1.5 * self.size[0]
         aims = size * signals.steps(rng, n, min(6 * (self.tau + self.delay), n / 6))
         manual = (np.arange(n) < 0.4 * n)[:: rng.choice([-1, 1])] & (loop == "part manual")
-        moves = U[:, 0].copy()
+        moves, valve = U[:, 0].copy(), self.axes["valve"]
+        dither = 0.1 * (valve == "dithered") * rng.spawn(1)[0].normal(size=n)
         proportional = rng.uniform(0.5, 1.5) * self.tau / (self.tau + 2 * self.delay) / gain
         integral = proportional / self.tau * (rng.uniform() < 0.8) / (1 if self.is_stable else 8)
         if self.axes["dynamics"] == "unstable":
@@ -237,11 +239,13 @@ class _Bench:
             def control(k: int, y: float, detuning: float = detuning, total: list = total) -> float:
                 error = detuning * (aims[k] - y - errors[k])
                 total[0] = moves[k] if manual[k] else np.clip(total[0] + integral * error, -2, 2)
-                return moves[k] if manual[k] else proportional * error + total[0]
+                return moves[k] if manual[k] else proportional * error + total[0] + dither[k]
 
             U[:, 0] = 0
             with np.errstate(all="ignore"):
                 Y, inner = self.plant.run(U, control)
             if np.abs(Y[:, 0]).max() < 8 * self.size[0] or self.axes["dynamics"] == "unstable":
                 break
+        if valve == "rounded":  # in the log alone
+            U[:, 0] = U[:, 0].round(3)
         return Y, inner, aims
