@@ -53,7 +53,6 @@ class Score(NamedTuple):
 
     errors: np.ndarray
     ratio: float
-    reference_ratio: float
     seed_ratio: float
     one_step_ratio: float
     seconds: list[float]
@@ -128,7 +127,6 @@ def score(seeds: list[Result], one_step: Result | None, best: pd.Series) -> Scor
     return Score(
         errors=typical,
         ratio=typical[0] / best.known_rmse,
-        reference_ratio=typical[0] / best.reference_rmse,
         seed_ratio=_ratio(errors[:, 0].max(), np.median(errors[:, 0])),
         one_step_ratio=_ratio(predicted, one_step.one_step) if one_step else np.nan,
         seconds=[result.seconds for result in seeds],
@@ -175,9 +173,6 @@ def totals_row(model: str, scores: list[Score]) -> dict[str, object]:
     return {
         "Model": model,
         "Headline": geometric_mean(ratios.clip(*RATIO_LIMITS)),
-        "Headline, reference peers alone": geometric_mean(
-            np.clip([own.reference_ratio for own in scores], *RATIO_LIMITS)
-        ),
         "Worst ratio": ratios.max(),
         "Records lost": f"{np.count_nonzero(ratios > 1)} of {len(ratios)}",
         "Worst seed / median": max(own.seed_ratio for own in scores),
@@ -198,7 +193,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--only", nargs="+", choices=RECORDS, metavar="RECORD", help="print these; write no table"
     )
-    parser.add_argument("--seeds", type=int, help="5 by default, or 3 with --given-lags")
+    parser.add_argument("--seeds", type=int, default=len(SEEDS))
     parser.add_argument("--given-lags", action="store_true", help="expert lags and horizon=None")
     parser.add_argument("--cache", type=Path, help="resume from this file; stale if models change")
     args = parser.parse_args()
@@ -206,8 +201,6 @@ def arguments() -> argparse.Namespace:
     args.records = args.only or sorted(known)
     if not set(args.records) <= set(known):
         parser.error(f"expert lags exist only for {', '.join(PLANTS)}")
-    if args.seeds is None:
-        args.seeds = len(SEEDS) if args.given_lags else 5
     if args.seeds < 1:
         parser.error("--seeds must be at least 1")
     return args

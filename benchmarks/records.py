@@ -42,6 +42,20 @@ PLANTS = {
 }
 # No expert lags are known for these records, so the peers start from lags 0 to 3.
 _SKIPS = {
+    "batch_dryer": 20,
+    "cd_player_arm": 50,
+    "daisy_ball_beam": 10,
+    "daisy_robot_arm": 10,
+    "evaporator": 50,
+    "greenhouse": 50,
+    "heated_building": 20,
+    "heating_lamp": 20,
+    "industrial_dryer": 20,
+    "mr_damper": 10,
+    "race_car": 50,
+    "solar_house": 50,
+    "steering_mirror": 50,
+    "tclab_mimo": 20,
     "battery": 50,
     "building_flexhouse": 50,
     "debutanizer": 50,
