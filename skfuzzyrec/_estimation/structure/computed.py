@@ -5,6 +5,7 @@ own noise. No measured cause does, since the sensor adds that noise later. But a
 is just as exact, so the record must also show which way the relation goes.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -36,66 +37,66 @@ class _Formula(NamedTuple):
     partners: list[int]  # the fewest other columns that it takes
 
 
-def find_computed(record: Record, free: list[int], inputs: list[int], outputs: Ints) -> set[int]:
-    """Return those of the `free` inputs that are formulas in an output and other inputs."""
-    signals = record.signals
+def find_computed(
+    record: Record, free: list[int], inputs: list[int], outputs: Ints
+) -> tuple[set[int], set[int]]:
+    """Return the `free` inputs that are formulas in an output, and those that are so only in parts.
+
+    A controller's output is of the second kind, between the moves of its set point.
+    """
+    signals, moves, partly = record.signals, np.diff(record.signals, axis=0), set()
     found = {s for s in free for o in outputs if _repeats(signals[:, s], signals[:, o])}
-    moves = np.diff(signals, axis=0)
+    news = np.nan_to_num(_news(record, list(range(signals.shape[1]))))
+
+    @cache
+    def own_news(output: int) -> Floats:
+        left = residuals(_lagged(record, signals[:, output], _WINDOW), news)
+        return np.nan_to_num(standardized(left))
+
     # Of two columns that give each other, the later one is taken for the formula.
     for s in (s for s in reversed(free) if np.mean(np.abs(moves[:, s]) > 0) > 1 / _PIECES):
         echoes = (_echoes(*np.sign(moves[:, [s, o]]).T) for o in outputs)  # steps count for no more
         output = outputs[np.argmax([np.abs(own).max() for own in echoes])]
         others = [other for other in inputs if other != s and other not in found]
-        share, partners = _formula(record, s, output, others)
-        if (
-            share
-            and _is_average(record, s, output)
-            or share == 1
-            and (_is_mixture(record, s, output, partners) or _is_driven(record, s, output, others))
+        likeness = np.abs(own_news(output)[:, s] @ own_news(output))[others]
+        likeliest = [others[i] for i in np.argsort(-likeness)[:_PARTNERS]]
+        share, partners = _formula(record, s, output, likeliest)
+        if share and _is_average(record, s, output):
+            found.add(s)
+        elif 0 < share < 1:
+            partly.add(s)
+        elif share and (
+            _is_mixture(record, s, output, partners) or _is_driven(record, s, output, others)
         ):
             found.add(s)
-    return found
+    return found, partly - found
 
 
-def _formula(record: Record, s: int, output: int, others: list[int]) -> _Formula:
+def _formula(record: Record, s: int, output: int, partners: list[int]) -> _Formula:
     """Return the most exact way to give a signal: in its own units, or in logarithms."""
-    signals = record.signals.copy()
-    still = stretches(np.diff(signals[:, s]) == 0)  # there it is not, or not yet, worked out
-    signals[covered(still[np.diff(still)[:, 0] > len(_WINDOW)] + np.arange(2), len(signals)), s] = (
-        np.nan
-    )
-    if len(np.unique(signals[:, s])) < len(_WINDOW):
+    signal, y = record.signals[:, s].copy(), record.signals[:, output]
+    still = stretches(np.diff(signal) == 0)  # there it is not, or not yet, worked out
+    signal[covered(still[np.diff(still)[:, 0] > len(_WINDOW)] + np.arange(2), len(y))] = np.nan
+    if len(levels := np.unique(signal)) < len(_WINDOW):
         return _Formula(0.0, [])
-    rounding = _ROUNDING * np.nanmin(np.diff(np.unique(signals[:, s]))) ** 2 / 12
-    forms = [(signals, rounding)]
-    if not np.any(signals[:, [s, output]] <= 0):  # logarithms make products into sums
-        logs = np.log(np.where(signals > 0, signals, np.nan))
-        forms.append((logs, rounding * np.nanmean(signals[:, s] ** -2.0)))
-    formulas = [
-        _fit(
-            record._replace(signals=standardized(own)),
-            s,
-            output,
-            others,
-            floor / np.nanvar(own[:, s]),
-        )
+    columns = np.column_stack([signal, y, record.signals[:, partners]])
+    rounding = _ROUNDING * np.nanmin(np.diff(levels)) ** 2 / 12
+    forms = [(columns, rounding)]
+    if not np.any(columns[:, :2] <= 0):  # logarithms make products into sums
+        logs = np.log(np.where(columns > 0, columns, np.nan))
+        forms.append((logs, rounding * np.nanmean(signal**-2.0)))
+    share, places = max(
+        _fit(record._replace(signals=standardized(own)), floor / np.nanvar(own[:, 0]))
         for own, floor in forms
-    ]
-    return max(formulas, key=lambda formula: formula.share)
-
-
-def _fit(record: Record, s: int, output: int, others: list[int], rounding: float) -> _Formula:
-    """Regress a standardised signal on its own past, the output and the likeliest partners."""
-    target, y, signals = (
-        record.signals[:, s],
-        record.signals[:, output],
-        np.nan_to_num(record.signals),
     )
-    past = _lagged(record, target, _OWN_LAGS)
+    return _Formula(share, [partners[place - 2] for place in places])
+
+
+def _fit(record: Record, rounding: float) -> _Formula:
+    """Regress a standardised signal on its past, on the second signal, and on any of the others."""
+    (target, y), signals = record.signals.T[:2], np.nan_to_num(record.signals)
+    past, partners = _lagged(record, target, _OWN_LAGS), list(range(2, signals.shape[1]))
     terms = _output_terms(record, target, past, y)
-    lefts = residuals(np.hstack([past, terms]), np.column_stack([target, signals[:, others]]))
-    likeliest = np.argsort(-np.abs(correlations(lefts[:, 1:], lefts[:, 0])))[:_PARTNERS]
-    partners = [others[i] for i in likeliest]
     plain = {p: _lagged(record, signals[:, p], range(2)) for p in partners}
     whole = np.column_stack([target, past, terms, *plain.values()])
     rows = np.flatnonzero(np.isfinite(whole).all(axis=1))
@@ -109,13 +110,16 @@ def _fit(record: Record, s: int, output: int, others: list[int], rounding: float
 
     limit = np.maximum(rounding, _EXACT * left())
 
-    def share(some: list[int], needs_output: bool = True) -> float:
-        own = [plain[p] for p in some]
-        exact = left(terms, *own, signals[:, some] * y[:, None])
-        is_needed = left(*own) > _CLEARLY * exact if needs_output else True
-        return float(np.mean((exact < limit) & is_needed))
+    def given(some: list[int]) -> Floats:
+        return left(terms, *(plain[p] for p in some), signals[:, some] * y[:, None])
 
-    if not share(partners, needs_output=False):
+    def share(some: list[int]) -> float:
+        """Return the share of the pieces that are exact, and need the output and the partners."""
+        exact, without_output = given(some), left(*(plain[p] for p in some))
+        fewer = np.minimum(without_output, given([])) if some else without_output
+        return float(np.mean((exact < limit) & (fewer > _CLEARLY * exact)))
+
+    if not np.any(given(partners) < limit):
         return _Formula(0.0, [])
     subsets = [[], *([p] for p in partners), partners]
     return max((_Formula(share(some), some) for some in subsets), key=lambda own: own.share)

@@ -22,6 +22,7 @@ _SURE = 12.0  # standard deviations of Granger's statistic; real signals are far
 # twice the fall of all the rows, and the second.
 _STRONG, _LAWFUL = 0.1, 1.5
 _NEGLIGIBLE = 0.01  # of an input's variance: a periodic input is predicted that well by anything
+_CHANCE = 3.0  # standard errors of a correlation
 _FREEDOM, _REWEIGHTINGS = 3, 15  # of the t distribution that finds the usual rows
 _LAW_ORDER = 3  # a PID controller's, with a filter
 _SLIGHT, _PLAIN = 1.1, 8.0  # ratios of mean square errors that show no effect, and a direct one
@@ -32,7 +33,8 @@ def find_reacting(record: Record, inputs: list[int], outputs: Ints) -> set[int]:
     """Return the inputs that react to the outputs in some part of the record."""
     record = record._replace(signals=standardized(record.signals))
     found = _predicted(record.excerpt(_PIECES * _MOST_ROWS, _PIECES), inputs, outputs)
-    return found | {s for s in inputs if s not in found and _follows(record, s, inputs, outputs)}
+    moves, others = np.diff(record.signals, axis=0, prepend=np.nan), set(inputs) - found
+    return found | {s for s in others if _follows(record, moves, s, inputs, outputs)}
 
 
 def _predicted(record: Record, inputs: list[int], outputs: Ints) -> set[int]:
@@ -53,17 +55,21 @@ def _predicted(record: Record, inputs: list[int], outputs: Ints) -> set[int]:
     return {s for s, gain in zip(inputs, np.log(own / both), strict=True) if gain > least}
 
 
-def _follows(record: Record, s: int, inputs: list[int], outputs: Ints) -> bool:
+def _follows(record: Record, moves: Floats, s: int, inputs: list[int], outputs: Ints) -> bool:
     """Tell whether the outputs' present explains an input's usual moves far better than all."""
     signals, lags = record.signals, range(_LAW_ORDER + 1)
-    moves = np.diff(signals, axis=0, prepend=np.nan)
+    rows = np.flatnonzero(np.abs(moves[:, s]) > 0)  # in manual, or at a limit, it stands still
+    signs = np.sign(moves[np.ix_(rows, [s, *outputs])])
+    # The output's moves show in a proportional action's moves, and in an integral action's turns.
+    turns = np.sign(np.diff(moves[:, s], prepend=np.nan)[rows])
+    alike = np.abs([correlations(signs[:, 1:], own) for own in (signs[:, 0], turns)]).max(axis=0)
+    if alike.max() * np.sqrt(len(rows)) < _CHANCE:
+        return False
+    output = outputs[alike.argmax()]
     # Of the other inputs, a controller may feed forward one that is always moving.
     others = [i for i in inputs if i != s and np.mean(moves[:, i] == 0) < 0.5]
     likeness = np.abs(correlations(moves[:, others], moves[:, s]))
     forward = {others[int(likeness.argmax())]: lags} if others else {}
-    news = residuals(Lags.of({s: lags[1:]}).table(signals, record.starts), signals[:, s])
-    output = outputs[np.abs(correlations(np.sign(moves[:, outputs]), np.sign(news))).argmax()]
-    rows = np.flatnonzero(np.abs(moves[:, s]) > 0)  # in manual, or at a limit, it stands still
     for extra in [{}, forward][: 1 + len(forward)]:
         table = Lags.of({s: lags, **extra, output: lags[::-1]}).table(signals, record.starts)[rows]
         table = table[~np.isnan(table).any(axis=1)]
