@@ -121,6 +121,21 @@ def test_a_loop_gives_the_plant_alone(integral, decimals):
     assert dropped(X) == {"set point", "error"}
 
 
+@pytest.mark.parametrize("name", [name for name in DERIVED if name != "long and rounded"])
+def test_a_column_computed_in_a_loop_is_no_input(name):
+    X = loop()[["valve", "y"]] + 5
+    X["extra"] = DERIVED[name](X.assign(steam=X.valve, feed=X.valve))
+    assert dropped(X[["valve", "extra", "y"]]) == {"extra"}
+
+
+def test_a_loop_without_noise_keeps_its_valve_and_its_load():
+    rng, x, rows = np.random.default_rng(0), 0.0, []
+    for aim, load in zip(rng.normal(size=25).repeat(60), rng.normal(size=1500), strict=True):
+        rows.append((valve := 0.8 * (aim - x), load, x))
+        x = 0.9 * x + 0.15 * (valve + load)
+    assert not dropped(pd.DataFrame(rows, columns=["valve", "load", "y"]))
+
+
 def test_the_model_of_a_loop_has_the_gain_of_its_plant():
     X = loop().round(3)
     model = NARXRegressor(n_candidates=4, random_state=0).fit(X, X.y)

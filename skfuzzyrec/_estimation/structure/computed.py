@@ -16,6 +16,7 @@ from ..._records.excursions import covered, stretches
 from ..._records.record import Record
 from ..regression import correlations, residuals, standardized
 from .dead_times import Scan
+from .feedback import find_controlled
 
 _PIECES = 6  # of the record, in each of which a formula is tried by itself
 _WINDOW = range(-3, 9)  # the output's lags that any formula may use; longer ones are searched for
@@ -66,7 +67,7 @@ def find_computed(
         elif 0 < share < 1:
             partly.add(s)
         elif share and (
-            _is_mixture(record, s, output, partners) or _is_driven(record, s, output, others)
+            _is_mixture(record, s, output, partners) or _is_effect(record, s, output, others)
         ):
             found.add(s)
     return found, partly - found
@@ -169,6 +170,19 @@ def _is_mixture(record: Record, s: int, output: int, partners: list[int]) -> boo
     news = _news(record, [s, output, *partners])
     own, theirs = (np.abs(correlations(news[:, 2:], news[:, i])) for i in range(2))
     return bool(np.any(own > theirs + _CHANCE / np.sqrt(len(news))))
+
+
+def _is_effect(record: Record, s: int, output: int, others: list[int]) -> bool:
+    """Tell whether the other inputs show that a signal comes after the output, and not before.
+
+    A loop is driven by its own noise, so there it is enough that the signal never moves first.
+    """
+    controlled = find_controlled(record, [s, *others], np.array([output]))
+    if controlled == {s}:
+        return False
+    echoes = np.abs(_echoes(*_news(record, [s, output]).T))
+    is_behind = echoes.argmax() >= len(echoes) // 2
+    return bool(controlled and is_behind) or _is_driven(record, s, output, others)
 
 
 def _is_driven(record: Record, s: int, output: int, others: list[int]) -> bool:

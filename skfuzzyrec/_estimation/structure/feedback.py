@@ -33,8 +33,14 @@ def find_reacting(record: Record, inputs: list[int], outputs: Ints) -> set[int]:
     """Return the inputs that react to the outputs in some part of the record."""
     record = record._replace(signals=standardized(record.signals))
     found = _predicted(record.excerpt(_PIECES * _MOST_ROWS, _PIECES), inputs, outputs)
-    moves, others = np.diff(record.signals, axis=0, prepend=np.nan), set(inputs) - found
-    return found | {s for s in others if _follows(record, moves, s, inputs, outputs)}
+    return found | find_controlled(record, inputs, outputs)
+
+
+def find_controlled(record: Record, inputs: list[int], outputs: Ints) -> set[int]:
+    """Return the inputs that follow a controller's law."""
+    record = record._replace(signals=standardized(record.signals))
+    moves = np.diff(record.signals, axis=0, prepend=np.nan)
+    return {s for s in inputs if _follows(record, moves, s, inputs, outputs)}
 
 
 def _predicted(record: Record, inputs: list[int], outputs: Ints) -> set[int]:
@@ -59,7 +65,7 @@ def _follows(record: Record, moves: Floats, s: int, inputs: list[int], outputs: 
     """Tell whether the outputs' present explains an input's usual moves far better than all."""
     signals, lags = record.signals, range(_LAW_ORDER + 1)
     rows = np.flatnonzero(np.abs(moves[:, s]) > 0)  # in manual, or at a limit, it stands still
-    signs = np.sign(moves[np.ix_(rows, [s, *outputs])])
+    signs = np.sign(moves[:, [s, *outputs]][rows])
     # The output's moves show in a proportional action's moves, and in an integral action's turns.
     turns = np.sign(np.diff(moves[:, s], prepend=np.nan)[rows])
     alike = np.abs([correlations(signs[:, 1:], own) for own in (signs[:, 0], turns)]).max(axis=0)
