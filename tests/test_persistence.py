@@ -90,10 +90,12 @@ def test_whatever_is_saved_is_loaded(
     assert path.read_bytes() == first
 
 
-@pytest.mark.parametrize("name", ["rules", "mlp", "noise"])
-def test_version_2_files_give_what_they_gave(name):
-    record = pd.read_csv(FIXTURES / "version2.csv")
-    plant, X = load(FIXTURES / f"version2_{name}.skfr"), record[["u", "y"]]
+@pytest.mark.parametrize(
+    ("version", "name"), [(2, "rules"), (2, "mlp"), (2, "noise"), (3, "rules"), (3, "mlp")]
+)
+def test_files_of_each_version_give_what_they_gave(version, name):
+    record = pd.read_csv(FIXTURES / f"version{version}.csv")
+    plant, X = load(FIXTURES / f"version{version}_{name}.skfr"), record[["u", "y"]]
     assert_allclose(plant.predict(X), record[f"{name} predict"], atol=1e-8)
     assert_allclose(plant.simulate(X), record[f"{name} simulate"], atol=1e-8)
     assert_allclose(plant.forecast(X[["u"]]), record[f"{name} forecast"], atol=1e-8)
