@@ -94,7 +94,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
     time : "auto", str, int or None, default="auto"
         Where time comes from: a DataFrame's index, this column, or row position alone.
     clean : bool, default=True
-        Whether spikes, fill values and shutdowns are left out of the training record.
+        Whether spikes, fill values, frozen stretches and shutdowns are left out of training.
     n_candidates : "auto" or int, default="auto"
         How many nonlinear networks the search tries. Fewer are faster.
     n_jobs : int or None, default=None
