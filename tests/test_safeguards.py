@@ -74,6 +74,13 @@ def test_the_last_check_falls_back_on_a_linear_model(regressor, factor, monkeypa
     assert rmse(plant.simulate(test), test.level) < 0.3 * test.level.std()
 
 
+def test_the_last_check_tries_other_networks_before_a_linear_model(monkeypatch):
+    verdicts = iter([False, False])
+    monkeypatch.setattr(identification, "passes", lambda *_: next(verdicts, True))
+    X = tank()
+    assert narx(horizon=None, n_candidates=4, random_state=0).fit(X, X.level).estimator_.n_rules_
+
+
 def test_a_network_that_gains_only_in_its_free_run_gives_way_to_the_linear_model(monkeypatch):
     def lucky(own, candidate):
         linear = min((c for c in own.pool if not c.recipe.shape), key=own.judge.merit).score

@@ -178,7 +178,7 @@ def _searched(
     found = _finished(outcome.winners, family, task, goal, workers)
     rival = outcome.linear if outcome.feedback else outcome.plain
     plain = model_of(task.schema, [member_of(rival, False)], rival.data, found.model.holds_inputs)
-    for fallback in outcome.winners[0], outcome.linear, rival:
+    for fallback in *outcome.reserves, outcome.linear, rival:
         if passes(found.model, plain, task, goal.horizon, outcome.feedback):
             break
         found = _finished([fallback], family, task, goal, workers)

@@ -20,12 +20,14 @@ from .workers import Workers
 
 _REVISIONS = (0.0, 0.55)  # the shares of the budget after which the inputs are revised
 _SPARE_INPUTS = 8  # that the screens doubt, and some candidates take all the same
+_RESERVES = 3  # a fault that so many share belongs to their kind
 
 
 class Outcome(NamedTuple):
     """What a search has found."""
 
     winners: list[Candidate]  # the model is their median
+    reserves: list[Candidate]  # the best few, should that fail the last check
     linear: Candidate  # the best linear model
     plain: Candidate  # and the plainest
     feedback: bool  # whether an input reacts to the outputs
@@ -49,7 +51,8 @@ def search(family: Family, offer: Offer, workers: Workers, most_networks: int) -
     if contest.is_excerpt:
         winners = [_on_all_rows(contest, winners[0])]
     linear = best_linear(contest.pool, contest.judge)
-    return Outcome(winners, linear, contest.pool[0], contest.judge.feedback)
+    reserves = contest.ranking[:_RESERVES]
+    return Outcome(winners, reserves, linear, contest.pool[0], contest.judge.feedback)
 
 
 def _first_contest(family: Family, offer: Offer, budget: Budget, workers: Workers) -> Contest:
