@@ -29,6 +29,9 @@ class Recipe(NamedTuple):
     variant: int = 0  # which first guess at the hidden states, or which orders of a NARX model
     taps: int = 0  # which lags of its inputs a model with hidden states reads
     robust: bool = False  # whether rows count for less where the errors are large
+    # How many times the evidence's own measure a group of weights must earn. With dozens of groups,
+    # some would always earn that by chance.
+    caution: float = 5.0
     one_step: bool = False  # whether it is trained on the measured past outputs
 
 

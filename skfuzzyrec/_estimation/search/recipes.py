@@ -17,6 +17,7 @@ _UNITS = (3, 5, 8, 12)  # more overfit a short record, and train too slowly on a
 _WHITENINGS = (0.0, 0.5, 1.0)  # from a NARX model's raw lags to their uncorrelated combinations
 _ALPHAS = (0.3, 1.0, 1.0, 5.0)  # the penalties that training starts from
 _SHARPNESSES = (GENTLE, 0.5, 0.5, 1.0, 1.0, 2.0, 2.0)  # from nearly polynomial to nearly switching
+_CAUTIONS = (2.0, 5.0, 5.0, 10.0)  # about the logarithm of the rows, as in the Bayesian criterion
 _VARIED = 0.4  # the chance that a variation redraws each choice
 # A variation trains its parent on, takes after it, takes after the linear model, starts afresh
 # with a like recipe, or starts afresh with any number of states. These are the chances.
@@ -94,6 +95,7 @@ class Menu(NamedTuple):
         recipe = old._replace(
             colour=old.colour if old.one_step else varied(self.colours, old.colour),
             robust=varied((False, True), old.robust),
+            caution=varied(_CAUTIONS, old.caution),
         )
         if move == "go on" and (recipe != old or not parent.is_settled):
             return Job(recipe, parent, goes_on=True)

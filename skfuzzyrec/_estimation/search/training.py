@@ -66,7 +66,7 @@ def train(
         candidate, gain, errors = _descend(candidate, criterion, solver)
         is_settled = solver.stop is Stop.DIVERGED or (gain <= tol and n_done > 0)
         if solver.quadratic and n_done + _ROUND >= head_start:
-            redundancy = _redundancy(errors, criterion.weight)
+            redundancy = _redundancy(errors, criterion.weight) * candidate.recipe.caution
             start = reweighed(
                 candidate.trained, solver.quadratic, objective.counts.sum(), redundancy
             )
