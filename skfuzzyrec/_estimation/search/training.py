@@ -73,7 +73,22 @@ def train(
             candidate = candidate._replace(start=start)
         if is_settled:
             break
-    return candidate._replace(is_trained=True, is_settled=is_settled)
+    return _centered(candidate, criterion)._replace(is_trained=True, is_settled=is_settled)
+
+
+def _centered(candidate: Candidate, criterion: Criterion) -> Candidate:
+    """Return a candidate whose errors average zero, unless it reads its own outputs.
+
+    A model of slow noise can take up any offset, and so leaves the outputs' level to chance.
+    """
+    predictor = candidate.predictor
+    if not candidate.recipe.colour or predictor.n_plant > predictor.n_hidden:
+        return candidate
+    errors = finite(criterion.target - candidate.predict(criterion.segments))
+    frame, weight = predictor.net.frame, criterion.weight
+    offsets = (weight * errors).sum(axis=0) / (weight.sum(axis=0) + 1e-300)
+    center = frame.y_center + np.pad(offsets, (0, predictor.n_hidden))
+    return candidate.with_net(predictor.net._replace(frame=frame._replace(y_center=center)))
 
 
 def shoot(candidate: Candidate, horizon: int | None) -> Candidate:
