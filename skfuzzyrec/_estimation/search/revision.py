@@ -47,10 +47,8 @@ class Revision:
             changes = dict(moves[i] for i in np.argsort(-rises) if rises[i] < -self._tie)
             if not changes:
                 break
-            changed, tried = _at(candidate, changes), tried | set(changes.items())
-            if not candidate.is_settled:  # it gets as many steps as its rival
-                candidate = self._tried(candidate, candidate)[0]
-            trial, rise = self._tried(changed, candidate)
+            tried |= set(changes.items())
+            trial, candidate, rise = self._compared(_at(candidate, changes), candidate)
             if rise < -self._tie and self.judge.merit(trial) < self.judge.merit(candidate):
                 candidate = trial
         return candidate
@@ -67,7 +65,7 @@ class Revision:
                 break
             slight = [s for s, rise in zip(waiting, rises, strict=True) if rise < self._tie]
             for going in [slight] * (len(slight) > 1) + [[waiting[rises.argmin()]]]:
-                trial, rise = self._tried(_without(candidate, going), candidate)
+                trial, candidate, rise = self._compared(_without(candidate, going), candidate)
                 # The screens' word counts too: an input that they doubt must help on held-out rows.
                 gain = (self.judge.merit(trial) - self.judge.merit(candidate)) * self._n_values
                 is_doubted = self.selection.backed.isdisjoint(going)
@@ -84,12 +82,19 @@ class Revision:
         limit = self.budget.spent + self.budget.total / 10
         return (i for i in range(_ROUNDS) if self.budget.spent < limit)
 
-    def _tried(self, changed: Candidate, candidate: Candidate) -> tuple[Candidate, float]:
-        """Return a changed candidate once it is trained, and the rise in its loss."""
-        trial = train(changed._replace(work=0, damping=None), self.judge.horizon, _STEPS)
-        trial = self.judge.judged(trial)
-        self.budget.spent += trial.work
-        return trial, (trial.score.seen - candidate.score.seen) * self._n_values
+    def _compared(
+        self, changed: Candidate, candidate: Candidate
+    ) -> tuple[Candidate, Candidate, float]:
+        """Train a candidate on, with and without a change. Also returns the rise in its loss."""
+        changed = self._trained(changed)
+        candidate = candidate if candidate.is_settled else self._trained(candidate)
+        return changed, candidate, (changed.score.seen - candidate.score.seen) * self._n_values
+
+    def _trained(self, candidate: Candidate) -> Candidate:
+        candidate = train(candidate._replace(work=0, damping=None), self.judge.horizon, _STEPS)
+        candidate = self.judge.judged(candidate)
+        self.budget.spent += candidate.work
+        return candidate
 
     def _rises(self, candidate: Candidate, changed: Iterable[Candidate]) -> Floats:
         """Return by how much each change would raise the loss, after one Newton step."""
