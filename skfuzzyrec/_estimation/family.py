@@ -60,6 +60,10 @@ class Family(Protocol):
     def stateless(self) -> str | None:
         """The setting that rules out hidden states, if one does."""
 
+    @property
+    def searched(self) -> "Family":
+        """The family whose networks a search trains, before the winners are `adopted`."""
+
     def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
         """Return a trained network in the form that the user gets."""
 
@@ -132,6 +136,11 @@ class ScaledFamily:
     def __getattr__(self, name: str) -> Any:
         """Leave to the family whatever does not depend on scaling."""
         return getattr(self.family, name)
+
+    @property
+    def searched(self) -> "ScaledFamily":
+        """The family whose networks a search trains."""
+        return replace(self, family=self.family.searched)
 
     def changed(self, **settings: Any) -> "ScaledFamily":
         """Return the family with other settings."""

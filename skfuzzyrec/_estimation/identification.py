@@ -173,7 +173,7 @@ def _searched(
         return None
     offer = Offer.of(task, goal, pruned(selection, data, task.schema.outputs), data.is_sparse)
     single = family.is_sized or goal.n_states is not None
-    if not (outcome := search(family, offer, workers, 1 if single else _MOST_NETWORKS)):
+    if not (outcome := search(family.searched, offer, workers, 1 if single else _MOST_NETWORKS)):
         return None
     found = _finished(outcome.winners, family, task, goal, workers)
     rival = outcome.linear if outcome.feedback else outcome.plain

@@ -12,7 +12,7 @@ from .objective import Objective, Point, Prior
 from .solver import minimize
 from .starts import blank_prior
 
-_POLISHING_STEPS = 15  # it starts near its end
+_POLISHING_STEPS = 25  # it starts near its end, so few need them all
 
 
 class Likeness(NamedTuple):

@@ -6,7 +6,7 @@ centres and spacings make up the rest.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,43 +24,58 @@ from .solver import minimize
 from .starts import blank_prior, start_rules
 
 _ROWS = 500  # several for each weight, since the targets have no noise
-# How far a conclusion's slopes may lie from the network's, in the size of its errors. Each
-# is tried in turn until the rules are believable.
-_TIES = (0.1, 0.02, 0.004)
 _FREE_CONSTANT, _FIXED = 100.0, 1e-9  # spreads that leave a weight free, and that hold it
 _PRECISION = 0.03  # of the network's errors: a nearer imitation is worth nothing
-_STEPS = 6  # for the centres and spacings
-_SPACING, _LEAST_SHARPNESS = 1.5, 0.3  # in deviations, for a lone premise; and of that at first
+_LEAST_SHARPNESS = 0.3  # of a premise's first one
 _RELEVANT = 0.15  # of the most that the slopes vary along a premise; with less it is left out
 _READ = 0.01  # the share of the data from which a rule has to be believable
 _MOSTLY = 0.8  # of the data: where a network is stable or has one sign on so much, so is the plant
 _SLOWEST = 0.998  # a pole beyond this may be an integrator's, which has no gain to get right
 _HALVINGS = 4  # of a fluke's distance from the mean slopes
 _SLIGHT = 0.1  # of the largest effect on an output: the sign of a smaller one says nothing
-# Added mean square errors, over the network's own: the first is not worth more rules, the second
-# is worth more training, and the third is too much to pay for believable rules.
-_AFFORDABLE, _DEAR, _TOO_DEAR = 0.03, 0.08, 0.2
+# Added mean square errors, over the network's own: the first is not worth more rules or more
+# training, and the second is the most that believable rules are worth.
+_AFFORDABLE, DEAR = 0.04, 0.2
 _FREE = 0.01  # about what the weights that are saved would cost on new rows
-_HOPELESS, _MOST_POLISHED = 2.0, 300  # such an error, or so many weights, make that too slow
+_POLISHED = 0.1  # how far polishing may move a weight, in the size of the network's errors
+MOST_WEIGHTS = 700  # more make that too slow
 
 Trial = tuple[Rules, Ints]  # with which of the original rules each began as
+
+
+class Manner(NamedTuple):
+    """How rules go about imitating a network."""
+
+    # How far a conclusion's slopes may lie from the network's, in the size of its errors. Each
+    # is tried in turn until the rules are believable.
+    ties: tuple[float, ...]
+    spacing: float  # at first, in deviations, for a lone premise
+    crowding: float  # it is divided by this power of the number of rules
+    n_steps: int  # for the centres and spacings
+
+
+# The first makes smooth rules easier to read. The second follows neurons, which bend more sharply.
+TIDY, FAITHFUL = Manner((0.1, 0.02, 0.004), 1.5, 0.0, 6), Manner((1.0, 0.05), 1.8, 0.5, 12)
 
 
 class Imitation(NamedTuple):
     """A network's values and slopes on the features that it meets."""
 
-    net: Rules
+    net: Any  # a network of either kind, over a linear path
     loop: Loop
     n_outputs: int
     samples: Samples
     slopes: Floats
+    manner: Manner
 
     @classmethod
-    def of(cls, net: Rules, loop: Loop, n_outputs: int, X: Floats) -> "Imitation":
+    def of(
+        cls, net: Any, loop: Loop, n_outputs: int, X: Floats, manner: Manner = TIDY
+    ) -> "Imitation":
         """Evaluate a network on some of these rows."""
         X = X[covering_rows(X, _ROWS)]
         samples = Samples.of(X, net.values(X), np.ones(len(X)))
-        return cls(net, loop, n_outputs, samples, net.gradients(samples.X))
+        return cls(net, loop, n_outputs, samples, net.gradients(samples.X), manner)
 
     def is_stable(self, rules: Rules) -> bool:
         """Tell whether the network is stable on most of the data, as the rules divide that."""
@@ -87,7 +102,8 @@ class Imitation(NamedTuple):
         variation = rounded(np.sqrt(along.var(axis=0).sum(axis=0)))
         relevant = variation > _RELEVANT * variation.max()
         premises = premises * relevant / np.where(relevant, deviation, 1)
-        spacing = _SPACING * np.linalg.norm(variation) / np.where(relevant, variation, np.inf)
+        spacing = np.linalg.norm(variation) / np.where(relevant, variation, np.inf)
+        spacing *= self.manner.spacing / n_rules**self.manner.crowding
         spacing[~relevant] = 1
         kept = thin(rounded((vectors - frame.center) @ premises), spacing, n_rules)
         slopes = self._in_coordinates(self.slopes.mean(axis=0))
@@ -99,10 +115,11 @@ class Imitation(NamedTuple):
         )
         return start_rules(linear, premises, vectors[kept], spacing)[0], kept
 
-    def tied(self, rules: Rules, moving: bool) -> Rules:
-        """Return the rules refitted until they are believable; `moving` frees their premises."""
+    def tied(self, trial: Trial, moving: bool) -> Iterator[Trial]:
+        """Yield rules refitted ever more tightly, until believable; `moving` frees the premises."""
+        rules, kept = trial
         floor = (_PRECISION * rules.frame.y_scale) ** 2
-        for tie in _TIES:
+        for tie in self.manner.ties:
             prior = self._prior(rules, tie)
             start = rules._replace(theta=prior.mean.copy())
             objective = self.samples.objective(
@@ -111,35 +128,34 @@ class Imitation(NamedTuple):
             point = minimize(objective, 2)
             if moving:
                 free = objective.resumed(point, n_free=len(rules.theta), first_damping=1.0)
-                point = minimize(free, _STEPS)
-            if self.is_believable(rules := point.net):
-                break
-        return rules
+                point = minimize(free, self.manner.n_steps)
+            yield (rules := point.net), kept
+            if self.is_believable(rules):
+                return
 
     def as_good(self, trials: Iterator[Trial], likeness: Likeness) -> Trial | None:
         """Return the first believable trial that adds next to no error."""
         return next((own for own in trials if self._cost(own[0], likeness) < _FREE), None)
 
-    def fewest(self, trials: Iterator[Trial], likeness: Likeness, moving: bool) -> Trial | None:
-        """Return the first believable trial that is near the network, or the nearest, or none."""
+    def fewest(
+        self, trials: Iterator[Trial], likeness: Likeness, moving: bool
+    ) -> tuple[float, Trial]:
+        """Return the first trial that is near the network, or else the nearest, after its cost."""
         judged = []
         for trial in trials:
             judged.append((self._cost(trial[0], likeness), trial))
             if judged[-1][0] < _AFFORDABLE:
-                break
-        least, (best, kept) = min(reversed(judged), key=lambda pair: pair[0])
-        rules = best
-        is_promising = _DEAR < least < _HOPELESS and len(rules.theta) <= _MOST_POLISHED
-        for tie in _TIES[1:] if is_promising else ():
+                return judged[-1]
+        rules, kept = min(judged, key=lambda pair: pair[0])[1]
+        if len(rules.theta) <= MOST_WEIGHTS:
+            prior = self._prior(rules, _POLISHED)._replace(mean=rules.theta.copy())
             n_free = len(rules.theta) if moving else rules.n_proportional
-            polished = likeness.polished(rules, self._prior(rules, tie), n_free)
-            if (cost := self._cost(polished, likeness)) < least:
-                least, best = cost, polished
-                break
-        return (best, kept) if least < _TOO_DEAR else None
+            polished = likeness.polished(rules, prior, n_free)
+            judged.append((self._cost(polished, likeness), (polished, kept)))
+        return min(judged, key=lambda pair: pair[0])
 
     def _cost(self, rules: Rules, likeness: Likeness) -> float:
-        return likeness.distance(rules) if self.is_believable(rules) else np.inf
+        return max(likeness.distance(rules), 0) + DEAR * (not self.is_believable(rules))
 
     def _agrees(self, slopes: Floats, wanted: Floats) -> np.ndarray:
         """Tell which slopes are stable, and give any clear gains the signs of the wanted ones."""

@@ -41,19 +41,19 @@ _USED_RANGE = 0.8  # of a nonlinear output's range; nearer its ends it is too fl
 class PerceptronFamily:
     """The parameters of `AdaptiveSlopeMLPRegressor`, with None for each "auto"."""
 
-    hidden: Any
-    amplitude: float
-    algorithm: str
-    rate: float
-    slope_rate: float
-    squashed: bool
-    skip: bool
-    standardize: bool
-    newton: bool | None
-    alpha: float | None
-    passes: Passes
-    held_out: float  # the fraction of the rows, for early stopping
-    random_state: Any
+    hidden: Any = None
+    amplitude: float = 1.0
+    algorithm: str = "bpas"
+    rate: float = 0.01
+    slope_rate: float = 0.01
+    squashed: bool = False
+    skip: bool = True
+    standardize: bool = True
+    newton: bool | None = None
+    alpha: float | None = None
+    passes: Passes = Passes(MOST_EPOCHS, 1e-4, shuffle=True)
+    held_out: float = 0.0  # the fraction of the rows, for early stopping
+    random_state: Any = None
     noise_shape: NoiseShape = NoiseShape(0, 1, 2)
     has_noise_network: bool = False
     kind = Perceptron
@@ -79,6 +79,11 @@ class PerceptronFamily:
         given = self.is_sized, self.stateless, self.newton is not None, self.alpha is not None
         is_usual = (self.amplitude, self.algorithm, self.held_out) == (1, "bpas", 0)
         return any(given) or not is_usual or self.passes.most < MOST_EPOCHS
+
+    @property
+    def searched(self) -> "PerceptronFamily":
+        """Itself."""
+        return self
 
     def shuffler(self) -> np.random.RandomState:
         """Return the user's random state."""

@@ -4,6 +4,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,17 @@ from .._records.links import NO_LINKS, Links, find_links
 from .._records.overwriting import influential_columns
 from ..kernels import check_spacing
 from .adam import Schedule
-from .family import Describe, Fit
+from .family import Describe, Family, Fit
 from .likeness import Likeness
 from .linear import Linear, fit_linear
-from .local_rules import Imitation, Trial
+from .local_rules import DEAR, FAITHFUL, MOST_WEIGHTS, Imitation, Trial
 from .matrices import MANY_WEIGHTS
 from .objective import Objective, Point
 from .one_step import rulebase
 from .one_step.noise_order import NoiseShape, add_noise
 from .one_step.samples import Progress, Samples
 from .one_step.support import DUAL_SOLVERS, covering_rows
+from .perceptron_family import PerceptronFamily
 from .solver import LevenbergMarquardt, Stop, check_size, minimize
 from .starts import RULES_REMEDY, Propose, Shape, Start, blank_prior, linear_start, weight_groups
 from .tables.large import count_rules, large_rules
@@ -43,6 +45,7 @@ _CONSTANT_RULES_PER_UNIT = 4  # about what it takes to do one sloped rule's work
 # A rule has a slope for each pair of hidden states, so fewer measurements than this support few.
 _SHORT, _STATE_RULES_PER_UNIT = 2500, 0.5
 _FEW_RULES = (4, 8)  # to imitate a network: more are seldom read, and gain little
+_TAUGHT_RULES = (4, 8, 16)  # to imitate a perceptron, which may bend more sharply
 _TUBE = 0.3  # of the linear model's error, so that most of what it misses is support
 _NARROWEST_TUBE = 0.02  # of the output's deviation; in a narrower one every row is support
 
@@ -90,6 +93,15 @@ class RuleFamily:
         given = self.alpha, self.epsilon, self.C
         return bool(self.is_sized or self.stateless) or any(own is not None for own in given)
 
+    @property
+    def searched(self) -> Family:
+        """Itself if a setting shapes the rules, and otherwise perceptrons for rules to imitate.
+
+        A neuron learns the direction in which the plant bends, whereas a premise lies along one
+        variable. So a search finds better perceptrons than rule bases in the same time.
+        """
+        return self if self.is_shaped else PerceptronFamily(noise_shape=self.noise_shape)
+
     def shuffler(self) -> np.random.RandomState:
         """Return a fixed random state, since a plain fit is deterministic."""
         return np.random.RandomState(0)
@@ -110,7 +122,9 @@ class RuleFamily:
         return schedule, describe
 
     def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
-        """Return believable rules that do what these do."""
+        """Return believable rules that do what a network does."""
+        if not isinstance(trained.net, Rules):
+            return self._taught(trained, samples, likeness())
         net, kept = self._believable(trained.net, samples, likeness(), is_searched=True)
         return trained._replace(net=net, note=trained.note[kept])
 
@@ -208,6 +222,24 @@ class RuleFamily:
             "_links_": links,
         }
 
+    def _taught(self, teacher: Start, samples: Samples, likeness: Likeness) -> Start:
+        """Return the fewest rules, on support vectors, that do what a perceptron does."""
+        linear = fit_linear(samples.X, samples.Y, samples.weight)
+        support = self._support_vectors(samples, linear, self._design(samples, linear))
+        imitation = Imitation.of(
+            teacher.net, likeness.loop, samples.Y.shape[1], likeness.X, FAITHFUL
+        )
+
+        def trials() -> Iterator[Trial]:
+            for n_rules in _TAUGHT_RULES:
+                start = imitation.start(samples.X[support], n_rules)
+                yield from imitation.tied(start, moving=True)
+                if 2 * len(start[0].theta) > MOST_WEIGHTS:
+                    return
+
+        net, kept = imitation.fewest(trials(), likeness, moving=True)[1]
+        return Start(net, blank_prior(len(net.theta)), 0, 0.0, samples.rows[support[kept]])
+
     def _believable(
         self, net: Rules, samples: Samples, likeness: Likeness, is_searched: bool = False
     ) -> Trial:
@@ -223,15 +255,12 @@ class RuleFamily:
         def fewer() -> Iterator[Trial]:
             for n_rules in _FEW_RULES if moving and not self.is_sized else ():
                 if 2 * n_rules <= net.n_rules:
-                    start, kept = imitation.start(net.centers(), n_rules)
-                    yield imitation.tied(start, moving=True), kept
-
-        def trials() -> Iterator[Trial]:
-            yield from fewer()
-            yield imitation.tied(net, moving), unchanged[1]
+                    yield from imitation.tied(imitation.start(net.centers(), n_rules), moving=True)
 
         if not imitation.is_believable(net):
-            return imitation.fewest(trials(), likeness, moving) or unchanged
+            trials = chain(fewer(), imitation.tied(unchanged, moving))
+            cost, nearest = imitation.fewest(trials, likeness, moving)
+            return nearest if cost < DEAR else unchanged
         if is_searched or not imitation.is_stable(net):
             return unchanged
         return imitation.as_good(fewer(), likeness) or unchanged

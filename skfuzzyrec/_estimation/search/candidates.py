@@ -127,11 +127,12 @@ class Candidate(NamedTuple):
         nearest = np.minimum(np.searchsorted(self.data.rows, data.rows), len(outputs) - 1)
         return outputs[nearest], visited[nearest]
 
-    def features(self) -> Floats:
-        """Return what its map is given in that run, as long as it stays finite."""
-        wiring = self.predictor.wiring
-        features = np.pad(self.data.table, [(0, 0), (0, self.predictor.n_hidden)])
-        fed = self.course()[1][:, wiring.slots]
+    def features(self, segments: Segments | None = None) -> Floats:
+        """Return what its map is given in a free run, by default its own, while that is finite."""
+        wiring, segments = self.predictor.wiring, segments or self.data.windows(None).segments
+        features = np.pad(segments.table, [(0, 0), (0, self.predictor.n_hidden)])
+        self.predict(segments, visited := np.empty((len(features), self.predictor.n_plant)))
+        fed = visited[:, wiring.slots]
         features[:, wiring.features] = np.where(np.isnan(fed), features[:, wiring.features], fed)
         return features[(np.abs(features) < HUGE).all(axis=1)]
 

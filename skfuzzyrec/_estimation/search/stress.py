@@ -42,6 +42,11 @@ class Stress:
             candidate = candidate.starting(usual + (states - usual) * self._leaps)
         return candidate, Segments.between(table, self._starts, self._stops)
 
+    def features(self, candidate: Candidate) -> Floats:
+        """Return what a candidate's map is given in the first run, which starts as usual."""
+        candidate, segments = self._prepared(candidate)
+        return candidate.features(segments)[: self._stops[0]]
+
     def run(self, candidate: Candidate) -> Floats:
         """Return the outputs' distances from their means in the record, in their ranges there."""
         candidate, segments = self._prepared(candidate)
