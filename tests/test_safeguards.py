@@ -59,7 +59,7 @@ def test_the_most_typical_of_equal_candidates_is_chosen(monkeypatch):
         return flattered(candidate._replace(score=score), 1e-3 * (n == 4)) if n > 1 else candidate
 
     misjudge(monkeypatch, first_strays)
-    monkeypatch.setattr(contest.Judge, "is_near", lambda _, own, best, **__: bool(own.recipe.shape))
+    monkeypatch.setattr(contest.Judge, "plausibility", lambda _, own, best: bool(own.recipe.shape))
     monkeypatch.setattr(identification, "passes", lambda *_: True)
     X, test = tank(), tank(seed=1, noise=0)
     plant = narx(AdaptiveSlopeMLPRegressor(random_state=0), horizon=None, n_candidates=5)

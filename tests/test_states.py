@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from skfuzzyrec import AdaptiveSlopeMLPRegressor as MLP
 from skfuzzyrec import NARXRegressor, load, save
 from skfuzzyrec import SVRNeuroFuzzyRegressor as Rules
+from skfuzzyrec._estimation.search import ending
 from skfuzzyrec._estimation.search.judge import Judge
 from skfuzzyrec.control import initial_state, jacobian, linearize, steady_state
 from skfuzzyrec.diagnostics import validate
@@ -39,7 +40,8 @@ def fitted(kind):
     regressor, make, options = KINDS[kind]
     X, names = make(n=600), ["p", "q"] if make is mixer else make(n=9).columns[-1]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Judge, "is_near", lambda *_: True)  # no single network will do
+        patch.setattr(Judge, "plausibility", lambda _, own, best: bool(own.recipe.shape))
+        patch.setattr(ending, "_AFFORDABLE", 1e-9)  # no single network will do
         plant = NARXRegressor(regressor(), n_candidates=8, random_state=0, **options).fit(
             X, X[names]
         )

@@ -29,7 +29,7 @@ from .structure.selection import Selection, select_lags
 from .task import Goal, Task
 
 _FEWEST_ROWS = 20  # to hold some out
-_MOST_NETWORKS = 5  # side by side; more gain nothing
+_MOST_NETWORKS = 7  # side by side; more gain nothing
 _PENALTIES = (1.0, 10.0, 100.0, 1e4, 1e8)  # the last leaves the linear model
 _CHECKED_ROWS = 5000  # of the record, in the stress test of a one-step fit
 _NOISE_ROWS, _NOISE_STEPS = 40_000, 50  # for a noise network's few weights

@@ -9,14 +9,15 @@ from .stress import MARGIN
 # On a short run an unstable mode can fit by luck. So a linear model that goes this many ranges
 # away under stress must be clearly the best, as it is where the plant is unstable.
 _RUNAWAY = 100.0
-_RIVALS = 9  # near the best, among which some are typical
+_UNLIKELY = 0.05  # a candidate that is less plausible than this, beside the best, has no vote
+_AFFORDABLE = 0.1  # of the held-out mean square error: so far may a model be from the consensus
 
 
 def best_linear(pool: list[Candidate], judge: Judge) -> Candidate:
     """Return the best linear candidate."""
     linear = sorted((own for own in pool if not own.recipe.shape), key=judge.merit)
     bounded = [own for own in linear if own.score.reach < _RUNAWAY]
-    return bounded[0] if bounded and judge.is_near(bounded[0], linear[0]) else linear[0]
+    return next((own for own in bounded if _has_vote(own, linear[0], judge)), linear[0])
 
 
 def ranked(pool: list[Candidate], judge: Judge) -> list[Candidate]:
@@ -29,18 +30,40 @@ def ranked(pool: list[Candidate], judge: Judge) -> list[Candidate]:
 
 
 def choose(pool: list[Candidate], judge: Judge, most: int) -> list[Candidate]:
-    """Return an odd number of the candidates that the record cannot tell from the best."""
+    """Return the fewest candidates whose median does what the plausible ones agree on.
+
+    The best of many candidates owes some of its rank to luck. Their consensus under stress does
+    not, and it is the safest guess wherever the record had nothing to say.
+    """
+    voters = _voters(pool, judge)
+    runs = np.array([own.score.stressed for own in voters]) * np.ptp(judge.data.Y, axis=0)
+    votes = [judge.plausibility(own, voters[0]) for own in voters]
+    consensus = np.quantile(runs, 0.5, axis=0, weights=votes, method="inverted_cdf")
+
+    def distance(some: list[int]) -> float:
+        return log_error(np.mean((np.median(runs[some], axis=0) - consensus) ** 2, axis=0))
+
+    chosen: list[int] = []
+    affordable = voters[0].score.plant.mean() + np.log(_AFFORDABLE)
+    for size in range(1, min(most, len(voters) - 1 + len(voters) % 2) + 1):
+        chosen = min(([*chosen, i] for i in range(len(voters)) if i not in chosen), key=distance)
+        if size % 2 and distance(chosen) < affordable:
+            break
+    return [voters[i] for i in sorted(chosen)]
+
+
+def _voters(pool: list[Candidate], judge: Judge) -> list[Candidate]:
+    """Return the best candidate, and those that the record can hardly tell from it."""
     ranking = ranked(pool, judge)
     # Under slow noise the best of many networks can win a free run by luck alone.
     if not ranking[0].recipe.shape or judge.is_alike(ranking[0], best_linear(pool, judge)):
         ranking = [own for own in ranking if not own.recipe.shape]
-    best, *others = ranking
+    best = ranking[0]
     # None may reach back to an earlier dead time than the best does, or linger where it settles.
-    others = [own for own in others if own.score.lingers <= best.score.lingers]
-    others = [own for own in others if own.recipe.taps in (0, best.recipe.taps)]
-    near = [best, *(own for own in others if judge.is_near(own, best))][:_RIVALS]
-    # Where the record had nothing to say, the most typical of them are the safest.
-    runs = np.array([own.score.stressed for own in near])
-    distances = [log_error(np.mean(own**2, axis=0)) for own in runs - np.median(runs, axis=0)]
-    n_chosen = min(most, len(near) - 1 + len(near) % 2)
-    return [near[i] for i in np.sort(np.argsort(distances)[:n_chosen])] if len(near) > 2 else [best]
+    ranking = [own for own in ranking if own.score.lingers <= best.score.lingers]
+    ranking = [own for own in ranking if own.recipe.taps in (0, best.recipe.taps)]
+    return [own for own in ranking if _has_vote(own, best, judge)]
+
+
+def _has_vote(candidate: Candidate, best: Candidate, judge: Judge) -> bool:
+    return judge.plausibility(candidate, best) > _UNLIKELY

@@ -25,6 +25,7 @@ _WARM_UP = 10  # measurements that set a segment's state, and so are never held 
 _NUDGE = 1e-5  # of a step, for the finite difference along it
 _ROUNDING = 1e-11  # of the matrix, which has lost some digits with the block
 _RESTRAINT = 3.0  # added to the penalty in that step, since a network is linear only so far
+_PLANT_SHARE = 2 / 3  # of a score; the rest is the one-step error, which luck moves less
 _QUIET = 0.05  # of the whole record's mean square error, is added to each block's
 # Forgetting a block leaves the structure that it helped to choose, so that has a price besides:
 # for each state, and for bending at all, as likelihood-ratio statistics.
@@ -33,7 +34,7 @@ _CROWDED = 4.0  # the most that a record's being short multiplies a network's pr
 # In the log error of a free run. A mode as slow as the record can follow a drift through every
 # block, and would replay it on a new record. A true integrator gains far more than this.
 _LINGERING = 1.0
-_DOUBT, _MOST_DOUBT = 4.0, 0.4  # between two candidates: in standard errors, and in log error
+_DOUBT, _MOST_DOUBT = 2.0, 0.6  # between two candidates: in standard errors, and in log error
 _COST = 4  # of judging, in training steps
 
 
@@ -68,11 +69,15 @@ class Judge:
             )
         return float(self._by_use(candidate.score).mean() + price / self._n_values)
 
-    def is_near(self, candidate: Candidate, best: Candidate, doubt: float = _DOUBT) -> bool:
-        """Tell whether the blocks leave it in doubt that a candidate is worse than the best."""
+    def plausibility(self, candidate: Candidate, best: Candidate) -> float:
+        """Return the odds that a candidate is truly as good as the best, from how blocks differ."""
         differences = self._by_use(candidate.score) - self._by_use(best.score)
-        doubt *= differences.std() / np.sqrt(max(self.n_blocks - 1, 1))
-        return bool(self.merit(candidate) <= self.merit(best) + min(doubt, _MOST_DOUBT))
+        doubt = min(_DOUBT * differences.std() / np.sqrt(max(self.n_blocks - 1, 1)), _MOST_DOUBT)
+        return float(np.exp(min(self.merit(best) - self.merit(candidate), 0) / (doubt + 1e-12)))
+
+    def is_near(self, candidate: Candidate, best: Candidate) -> bool:
+        """Tell whether a candidate is at least half as plausible as the best."""
+        return self.plausibility(candidate, best) > 1 / 2
 
     def is_alike(self, candidate: Candidate, linear: Candidate) -> bool:
         """Tell whether a candidate is no better than a linear one, but for luck in its free run."""
@@ -99,7 +104,8 @@ class Judge:
         return candidate._replace(score=score, work=candidate.work + _COST * candidate.step_cost())
 
     def _by_use(self, score: Score) -> Floats:
-        return score.one_step if self.feedback else (score.plant + score.one_step) / 2
+        share = 0.0 if self.feedback else _PLANT_SHARE
+        return share * score.plant + (1 - share) * score.one_step
 
     def _forgetting(self, candidate: Candidate, objective: Objective) -> list[Candidate | None]:
         """Return the candidate, nudged towards what it would be without each block."""

@@ -78,7 +78,7 @@ def _revised(contest: Contest, spare: DeadTimes) -> Contest | None:
         wider = revision.shifted(
             contest.pilot(dict(sorted((dead_times_of(pilot) | spare).items())))
         )
-        pilot = pilot if contest.judge.is_near(pilot, wider, doubt=1.0) else wider
+        pilot = pilot if contest.judge.is_near(pilot, wider) else wider
     idle = revision.idle(pilot)
     after = {s: own for s, own in dead_times_of(pilot).items() if s not in idle}
     if not after and not offer.selection.backed and not offer.goal.n_states:
