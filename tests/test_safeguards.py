@@ -97,7 +97,7 @@ def test_a_short_dead_time_is_tried_beside_a_long_one(monkeypatch):
 
     def misled(*arguments, **options):
         selection = select(*arguments, **options)
-        return selection._replace(dead_times={0: 200})
+        return selection._replace(dead_times={0: 200}, rivals=[selection.dead_times])
 
     monkeypatch.setattr(identification, "select_lags", misled)
     X = tank(600)
@@ -110,7 +110,7 @@ def test_trained_candidates_put_the_screens_right(wrong, monkeypatch):
 
     def misled(*arguments, **options):
         spare = {s: own for s, own in {0: 3, 1: 4, 2: 1}.items() if s not in wrong}
-        return select(*arguments, **options)._replace(dead_times=wrong, short=wrong, spare=spare)
+        return select(*arguments, **options)._replace(dead_times=wrong, rivals=[], spare=spare)
 
     monkeypatch.setattr(identification, "select_lags", misled)
     rng = np.random.default_rng(0)

@@ -1,5 +1,6 @@
 """Identifying a dynamic model from a training record, for the horizon of its use."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -175,13 +176,13 @@ def _searched(
     single = family.is_sized or goal.n_states is not None
     if not (outcome := search(family.searched, offer, workers, 1 if single else _MOST_NETWORKS)):
         return None
-    found = _finished(outcome.winners, family, task, goal, workers)
     rival = outcome.linear if outcome.feedback else outcome.plain
-    plain = model_of(task.schema, [member_of(rival, False)], rival.data, found.model.holds_inputs)
-    for fallback in *outcome.reserves, outcome.linear, rival:
+    disturbed = goal.every_horizon or goal.n_states is None
+    plain = model_of(task.schema, [member_of(rival, False)], rival.data, disturbed)
+    for chosen in chain(outcome.choices, [[outcome.linear], [rival]]):
+        found = _finished(chosen, family, task, goal, workers)
         if passes(found.model, plain, task, goal.horizon, outcome.feedback):
             break
-        found = _finished([fallback], family, task, goal, workers)
     return found
 
 

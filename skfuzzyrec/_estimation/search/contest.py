@@ -8,7 +8,7 @@ import numpy as np
 
 from ..family import Family
 from ..structure.selection import DeadTimes
-from .candidates import Candidate
+from .candidates import Candidate, Recipe
 from .ending import best_linear, ranked
 from .factory import Factory
 from .judge import Judge
@@ -55,7 +55,7 @@ class Budget:
 
 
 class Contest:
-    """Trains and judges candidates. It begins with the linear ones."""
+    """Trains and judges candidates."""
 
     def __init__(
         self, family: Family, offer: Offer, dead_times: DeadTimes, budget: Budget, workers: Workers
@@ -69,15 +69,33 @@ class Contest:
         self.factory = Factory(family, offer, dead_times, data)
         self.judge = Judge(data, offer.goal.horizon, self.menu.feedback)
         self.pool: list[Candidate] = []
-        self._enter_linear()
-        self.linear = best_linear(
-            [own for own in self.pool if own.initial] or self.pool, self.judge
-        )
+        self._continued: set[tuple[int, int, Recipe]] = set()
+
+    @property
+    def linear(self) -> Candidate:
+        """The best linear candidate, with hidden states if any has them."""
+        stateful = [own for own in self.pool if own.initial and not own.recipe.shape]
+        return best_linear(stateful or self.pool, self.judge)
 
     @property
     def ranking(self) -> list[Candidate]:
         """The admissible candidates, the best first."""
         return ranked(self.pool, self.judge)
+
+    def enter_linear(self, known: Candidate | None = None) -> None:
+        """Enter the ARX models, and the linear state-space model that is `known` to be the best.
+
+        Without one, their order rises until two more rungs gain nothing.
+        """
+        limit, merits = self.budget.spent + _SHARE * self.budget.total, []
+        self.enter([Job(recipe) for recipe in self.menu.baselines()])
+        if known and known.initial:
+            self.enter([self.heir(known)])
+            return
+        for rung in self.menu.ladder():
+            merits.append(min(map(self.judge.merit, self.enter([Job(own) for own in rung]))))
+            if self.budget.spent > limit or np.argmin(merits) < len(merits) - 2:
+                break
 
     def open(self) -> None:
         """Enter the nonlinear openings: the first two, and then as many as there is work for."""
@@ -93,7 +111,14 @@ class Contest:
             parent = ranking[min(rng.geometric(_GREED), len(ranking)) - 1]
             return self.menu.variation(parent, self.linear, rng)
 
-        self._enter_counted(job() for _ in takewhile(lambda _: self.budget.allows(share), count()))
+        jobs = (job() for _ in takewhile(lambda _: self.budget.allows(share), count()))
+        self._enter_counted(filter(self._is_new, jobs))
+
+    def reach_back(self) -> None:
+        """Try the best candidate with earlier lags too: a smooth response starts unseen."""
+        best = self.ranking[0]
+        if self.menu.has_taps and max(self.dead_times.values()) > 1 and best.initial:
+            self.enter([Job(best.recipe._replace(taps=2), best)])
 
     def enter(self, jobs: list[Job]) -> list[Candidate]:
         """Train and judge some candidates, and add them to the pool."""
@@ -103,16 +128,18 @@ class Contest:
 
     def pilot(self, dead_times: DeadTimes) -> Candidate:
         """Return a good candidate to revise, which has these inputs and a full noise model."""
-        ranking = self.ranking
-        best = next((own for own in ranking if own.recipe.shape), ranking[0])
-        recipe = best.recipe._replace(taps=0)
-        if not recipe.one_step:
-            recipe = recipe._replace(colour=self.menu.colours[-1])
-        if dead_times == self.dead_times or not self.offer.fits(dead_times, recipe):
-            return self.trial(self.dead_times, [Job(recipe, best, goes_on=not best.recipe.taps)])
-        fresh = self.menu.openings(self.linear)[0].recipe._replace(colour=recipe.colour)
-        jobs = [Job(recipe, best), Job(fresh)]
-        return self.trial(dead_times, jobs[: 1 + self.offer.fits(dead_times, fresh)])
+        ranking, colour = self.ranking, self.menu.colours[-1]
+        network = next((own for own in ranking if own.recipe.shape), ranking[0])
+        is_same, jobs = dead_times == self.dead_times, []
+        for parent in [network] if network is ranking[0] else [network, ranking[0]]:
+            recipe = parent.recipe._replace(taps=0)
+            recipe = recipe if recipe.one_step else recipe._replace(colour=colour)
+            jobs.append(Job(recipe, parent, goes_on=is_same and not parent.recipe.taps))
+        if is_same:
+            return min(self.enter(jobs), key=self.judge.merit)
+        jobs.append(Job(self.menu.openings(self.linear)[0].recipe._replace(colour=colour)))
+        possible = [job for job in jobs if self.offer.fits(dead_times, job.recipe)]
+        return self.trial(dead_times, possible) if possible else network
 
     def trial(self, dead_times: DeadTimes, jobs: list[Job]) -> Candidate:
         """Return the best result of some jobs at any dead times, judged on this contest's rows."""
@@ -120,19 +147,19 @@ class Contest:
         results = self.workers.map(lambda job, rng: self._judged(job, rng, factory), jobs, None)
         return min(self._counted(results), key=self.judge.merit)
 
-    def can_continue(self, candidate: Candidate) -> bool:
-        """Tell whether a candidate of another contest has the form that its recipe has here."""
+    def heir(self, candidate: Candidate) -> Job:
+        """Return the job that brings a candidate of another contest into this one."""
         lags = self.offer.lags(self.dead_times, candidate.recipe)
-        return np.array_equal(lags.signal, candidate.data.lags.signal)
+        has_same_form = np.array_equal(lags.signal, candidate.data.lags.signal)
+        return Job(candidate.recipe, candidate, goes_on=has_same_form)
 
-    def _enter_linear(self) -> None:
-        """Enter the ARX models, then state-space models until two more orders gain nothing."""
-        limit, merits = self.budget.spent + _SHARE * self.budget.total, []
-        self.enter([Job(recipe) for recipe in self.menu.baselines()])
-        for rung in self.menu.ladder():
-            merits.append(min(map(self.judge.merit, self.enter([Job(own) for own in rung]))))
-            if self.budget.spent > limit or np.argmin(merits) < len(merits) - 2:
-                break
+    def _is_new(self, job: Job) -> bool:
+        """Note a job, and tell whether its result is not yet known."""
+        if not (job.parent and job.goes_on):
+            return True
+        key, known = (job.parent.lineage, len(job.parent.losses), job.recipe), len(self._continued)
+        self._continued.add(key)
+        return len(self._continued) > known
 
     def _enter_counted(self, jobs: Iterator[Job]) -> None:
         def counted() -> Iterator[Job]:

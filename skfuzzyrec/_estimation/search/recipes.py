@@ -71,6 +71,12 @@ class Menu(NamedTuple):
         starts = (self._colour(3), ARX), (self._colour(1), FILTER_BANK)
         return [[Recipe(n, None, colour, variant) for colour, variant in starts] for n in orders]
 
+    def probes(self) -> list[Job]:
+        """Return a few quick jobs, by which to compare two sets of dead times."""
+        network = self._job(2, Recipe(0, Shape(5, 0.0, 1.0, 1.0), self._colour(2)))
+        linear = [*self.baselines()[:1], *(rung[0] for rung in self.ladder()[2:3])]
+        return [network, *map(Job, linear)]
+
     def openings(self, linear: Candidate) -> list[Job]:
         """Return the nonlinear jobs to try first: between them they suit most plants."""
         n = max(linear.recipe.n_states - self.n_outputs + 1, 1)

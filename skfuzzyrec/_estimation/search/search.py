@@ -5,7 +5,10 @@ the best candidate tries other inputs and dead times, and the contest goes on wi
 better.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from ..family import Family
 from ..structure.selection import DeadTimes
@@ -13,21 +16,20 @@ from .candidates import Candidate
 from .contest import Budget, Contest
 from .ending import best_linear, choose
 from .offer import Offer
-from .recipes import Job
 from .revision import Revision, dead_times_of
 from .training import train
 from .workers import Workers
 
 _REVISIONS = (0.0, 0.55)  # the shares of the budget after which the inputs are revised
 _SPARE_INPUTS = 8  # that the screens doubt, and some candidates take all the same
-_RESERVES = 3  # a fault that so many share belongs to their kind
+_HEIRS = 3  # the best candidates, which go on with any new inputs and dead times
+_CHOICES = 3  # a fault that so many share belongs to their kind
 
 
 class Outcome(NamedTuple):
     """What a search has found."""
 
-    winners: list[Candidate]  # the model is their median
-    reserves: list[Candidate]  # the best few, should that fail the last check
+    choices: Iterator[list[Candidate]]  # each makes a model, by its median; the best comes first
     linear: Candidate  # the best linear model
     plain: Candidate  # and the plainest
     feedback: bool  # whether an input reacts to the outputs
@@ -36,7 +38,9 @@ class Outcome(NamedTuple):
 def search(family: Family, offer: Offer, workers: Workers, most_networks: int) -> Outcome | None:
     """Return the candidates that make the model; nothing if no input turns out to matter."""
     budget = Budget.of(offer)
-    contest = _first_contest(family, offer, budget, workers)
+    dead_times = _best_proposal(family, offer, budget, workers)
+    contest = Contest(family, offer, dead_times, budget, workers)
+    contest.enter_linear()
     if contest.is_excerpt:  # the other half is for the winner, on all the rows
         budget.total /= 2
     contest.open()
@@ -46,25 +50,34 @@ def search(family: Family, offer: Offer, workers: Workers, most_networks: int) -
         if not (revised := _revised(contest, dict(spare[:_SPARE_INPUTS]))):
             return None
         contest, spare = revised, []
+    contest.reach_back()
     contest.evolve(1.0)
-    winners = choose(contest.pool, contest.judge, 1 if contest.is_excerpt else most_networks)
-    if contest.is_excerpt:
-        winners = [_on_all_rows(contest, winners[0])]
     linear = best_linear(contest.pool, contest.judge)
-    reserves = contest.ranking[:_RESERVES]
-    return Outcome(winners, reserves, linear, contest.pool[0], contest.judge.feedback)
+    return Outcome(
+        _choices(contest, most_networks), linear, contest.pool[0], contest.judge.feedback
+    )
 
 
-def _first_contest(family: Family, offer: Offer, budget: Budget, workers: Workers) -> Contest:
-    """Return the contest for the screens' dead times, unless a linear model prefers short ones."""
-    proposed, short = offer.selection.dead_times, offer.selection.short
-    contest = Contest(family, offer, short, budget, workers)
-    if short == proposed:
-        return contest
-    rival = contest.trial(proposed, [Job(contest.linear.recipe)])
-    if not contest.judge.is_near(rival, contest.linear):
-        return contest
-    return Contest(family, offer, proposed, budget, workers)
+def _choices(contest: Contest, most_networks: int) -> Iterator[list[Candidate]]:
+    """Yield the winners, and then the winners among the other networks, should those fail."""
+    pool = contest.pool
+    for _ in range(_CHOICES):
+        winners = choose(pool, contest.judge, 1 if contest.is_excerpt else most_networks)
+        yield [_on_all_rows(contest, winners[0])] if contest.is_excerpt else winners
+        failed = {own.lineage for own in winners if own.recipe.shape}
+        pool = [own for own in pool if own.lineage not in failed or not own.recipe.shape]
+
+
+def _best_proposal(family: Family, offer: Offer, budget: Budget, workers: Workers) -> DeadTimes:
+    """Return the screens' first choice of dead times, unless trained candidates prefer a rival."""
+    first, rivals = offer.selection.dead_times, offer.selection.rivals
+    if not rivals:
+        return first
+    shortest = {s: min(own[s] for own in [first, *rivals]) for s in first}
+    contest = Contest(family, offer, shortest, budget, workers)
+    trials = [contest.trial(own, contest.menu.probes()) for own in [first, *rivals]]
+    best = int(np.argmin([contest.judge.merit(own) for own in trials]))
+    return first if contest.judge.is_near(trials[0], trials[best]) else rivals[best - 1]
 
 
 def _revised(contest: Contest, spare: DeadTimes) -> Contest | None:
@@ -85,14 +98,14 @@ def _revised(contest: Contest, spare: DeadTimes) -> Contest | None:
         return None
     if after == before or not after or offer.data(after).is_too_short:
         return contest
-    heirs = [pilot, *contest.ranking[:2]]
-    contest = Contest(contest.family, offer, after, contest.budget, contest.workers)
-    contest.enter(
-        [Job(own.recipe, own, contest.can_continue(own)) for own in heirs if own.recipe.shape]
-    )
-    if after.keys() - before.keys():  # the earlier candidates could not see the whole plant
-        contest.open()
-    return contest
+    heirs = [own for own in [pilot, *contest.ranking[:_HEIRS]] if own.recipe.shape]
+    successor = Contest(contest.family, offer, after, contest.budget, contest.workers)
+    has_new_inputs = bool(after.keys() - before.keys())
+    successor.enter_linear(None if has_new_inputs else contest.linear)
+    successor.enter([successor.heir(own) for own in heirs])
+    if has_new_inputs:  # the earlier candidates could not see the whole plant
+        successor.open()
+    return successor
 
 
 def _on_all_rows(contest: Contest, winner: Candidate) -> Candidate:

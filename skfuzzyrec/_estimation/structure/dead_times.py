@@ -19,6 +19,7 @@ from ..regression import orthonormal, standardized, without
 LONGEST_DEAD_TIME = 3000  # samples: most of each piece of the excerpt that is scanned
 _MOST_PADDING = 40_000  # rows before all the runs together
 _TIME_CONSTANTS = (2.0, 8.0, 32.0, 128.0)  # samples; these mix into any smooth response
+_SINGLE = (2.0, 5.0, 12.0, 30.0, 80.0)  # and one of these is near any single time constant
 _OWN_LAGS = 8  # whiten the residual, so that a drifting tag cannot pass for a cause
 _ROWS_PER_TERM = 25  # short records get fewer of those
 _OUTAGE = 5  # times the usual gap between measurements
@@ -29,6 +30,7 @@ _TIE = 8.0  # a likelihood-ratio statistic that is chance
 # A dead time d pays these for each unit of log(1 + d): the first for being one of many
 # that were tried, the second, a share of its gain, against an echo of a periodic input.
 _DELAY_PRICE, _DELAY_SHARE = 6.0, 0.03
+_RIVAL_PRICE = 2.0  # a second opinion pays less, since trained candidates must still prefer it
 _VAGUE = 2  # samples: a dead time that is less certain than this is taken at its shortest
 _DOMINANT = 0.3  # a fall in the log error that no coincidence gives, though one step may
 _SHORT, _BLOCKS = 30, 4  # a longer dead time must pass cross-validation on this many blocks
@@ -41,7 +43,6 @@ class DeadTime(NamedTuple):
 
     best: int
     gain: float  # the likelihood-ratio statistic, less the price of the dead time
-    short: int  # the most likely of the short ones, which no coincidence of two events gives
 
 
 class _Target(NamedTuple):
@@ -70,7 +71,7 @@ class _Inputs(NamedTuple):
 class Scan:
     """Regressions of a record's outputs on its inputs, at dead times up to a limit."""
 
-    def __init__(self, record: Record, outputs: Ints, limit: int) -> None:
+    def __init__(self, record: Record, outputs: Ints, limit: int, order: int = _OWN_LAGS) -> None:
         # Each run is preceded by copies of its first row, as if it had started at rest.
         lengths, self.limit = record.stops - record.starts, limit
         depth = np.concatenate([np.arange(-limit, n) for n in lengths])
@@ -78,7 +79,7 @@ class Scan:
         signals = standardized(record.signals)
         self._signals = signals[np.repeat(record.starts, lengths + limit) + np.maximum(depth, 0)]
         self._size = fft.next_fast_len(len(depth), real=True)
-        self._targets = [self._target(self._signals[:, s], depth) for s in outputs]
+        self._targets = [self._target(self._signals[:, s], depth, order) for s in outputs]
         self._outputs = outputs.tolist()
         self._banks: dict[int, Floats] = {}
         self._chosen: dict[int, int] | None = None
@@ -135,17 +136,36 @@ class Scan:
         ranked = sorted(spare, key=lambda s: -spare[s].gain)
         return dict(sorted(chosen.items())), {s: spare[s] for s in ranked}
 
+    def simplest(self, proposed: dict[int, int], earliest: dict[int, int]) -> dict[int, int]:
+        """Return the dead times if each input has one time constant, and so cannot mimic a delay.
+
+        Only the inputs that have an `earliest` one may differ from those `proposed`.
+        """
+        found, within = dict(proposed), {s: d for s, d in proposed.items() if d <= self.limit}
+        for s in proposed.keys() & earliest.keys():
+            u = np.nan_to_num(self._signals[:, s])
+            both, others = np.column_stack([u, _bump(u)]), {i: within[i] for i in within if i != s}
+            banks = (
+                np.column_stack([both, *(self._lagged(v, own) for v in both.T)]) for own in _SINGLE
+            )
+            gains = [self._gains(orthonormal(own - own.mean(axis=0)), others) for own in banks]
+            scores = _priced(np.max(gains, axis=0), _RIVAL_PRICE)
+            scores[0] = -np.inf
+            best, before = int(scores.argmax()), max(proposed[s], 1)
+            if s not in within or (abs(best - before) > 1 and scores[best] > scores[before]):
+                found[s] = best
+        return found
+
     def _matters(self, s: int, found: DeadTime, level: float = _LEVEL) -> bool:
         freedom = self._bank(s).shape[1] * len(self._targets)
         return bool(freedom and found.gain > stats.chi2.isf(level, freedom))
 
     def _dead_time(self, s: int, first: int, chosen: dict[int, DeadTime]) -> DeadTime:
-        gains = self._gains(s, chosen)
+        gains = self._gains(self._bank(s), {s: own.best for s, own in chosen.items()})
         gains[:first] = -np.inf
         if gains[0] < gains[1:].max() + _TIE:  # feed-through has to prove itself
             gains[0] = -np.inf
-        length = np.log(np.maximum(np.arange(len(gains)), 1))
-        scores = gains * (1 - _DELAY_SHARE * length) - _DELAY_PRICE * length
+        scores = _priced(gains, _DELAY_PRICE)
         best = int(scores.argmax())
         if best > first + _SHORT and not self._is_general(s, best, gains[best]):
             scores[first + _SHORT :] = -np.inf
@@ -157,8 +177,7 @@ class Scan:
             best = shortest
         elif 0 < best < self.limit and gains[best + 1] > gains[best] - _TIE / 2 > 0:
             best += 1  # a bank that starts a sample early fits as well, with a first weight of zero
-        short = best if best <= first + _SHORT else int(scores[: first + _SHORT].argmax())
-        return DeadTime(best, float(scores.max()), short)
+        return DeadTime(best, float(scores.max()))
 
     def _is_general(self, s: int, delay: int, gain: float) -> bool:
         """Tell whether an effect is dominant, or shows in most blocks when learnt on the others.
@@ -179,10 +198,9 @@ class Scan:
                 gains[1, b] += np.var(left + own) - np.var(left)
         return bool(np.count_nonzero((gains > 0).all(axis=0)) >= _BLOCKS - 1)
 
-    def _gains(self, s: int, chosen: dict[int, DeadTime]) -> Floats:
-        """Return the likelihood-ratio statistic of adding an input, at each dead time."""
-        bank, gains = self._bank(s), np.zeros(self.limit + 1)
-        k = bank.shape[1]
+    def _gains(self, bank: Floats, chosen: dict[int, int]) -> Floats:
+        """Return the likelihood-ratio statistic of adding an input's bank, at each dead time."""
+        gains, k = np.zeros(self.limit + 1), bank.shape[1]
         if not k:
             return gains
         spectra = fft.rfft(bank.T, self._size).conj()
@@ -215,9 +233,8 @@ class Scan:
         spread[0, rows], spread[1:, rows] = first, basis.T
         return fft.rfft(spread)
 
-    def _regressions(self, chosen: dict[int, DeadTime]) -> dict[bytes, _Inputs]:
+    def _regressions(self, delays: dict[int, int]) -> dict[bytes, _Inputs]:
         """Return each output's regression on the chosen inputs and its own past, by its rows."""
-        delays = {s: own.best for s, own in chosen.items()}
         if delays != self._chosen:
             self._chosen, self._fits = delays, {}
             for rows, y, past in self._targets:
@@ -239,7 +256,8 @@ class Scan:
         Each pair of lags is tried on the residual as a change, a level and a lag. The best
         products are then scanned like inputs.
         """
-        inputs = self._regressions(chosen)[self._targets[0].rows.tobytes()]
+        fits = self._regressions({s: own.best for s, own in chosen.items()})
+        inputs = fits[self._targets[0].rows.tobytes()]
         rows, residual = inputs.rows[:_PRODUCT_ROWS], inputs.fits[0].residual[:_PRODUCT_ROWS]
         reach = min(self.limit, _PRODUCT_LAGS, _PRODUCT_TERMS // len(first))
         terms = [(s, k) for s in first for k in range(first[s], max(reach, first[s]) + 1)]
@@ -262,11 +280,11 @@ class Scan:
                 found.append((own.gain, delays))
         gain, delays = max(found, key=lambda own: own[0], default=(0.0, {}))
         stronger = (s for s in delays if s not in chosen or gain > chosen[s].gain)
-        return {s: DeadTime(delays[s], gain, delays[s]) for s in stronger}
+        return {s: DeadTime(delays[s], gain) for s in stronger}
 
-    def _target(self, y: Floats, depth: Ints) -> _Target:
+    def _target(self, y: Floats, depth: Ints, order: int) -> _Target:
         rows = np.flatnonzero((depth >= 0) & ~np.isnan(y))
-        order = int(np.clip(len(rows) // _ROWS_PER_TERM, 1, _OWN_LAGS))
+        order = int(np.clip(len(rows) // _ROWS_PER_TERM, 1, order))
         run, places = np.searchsorted(self._starts, rows, "right"), np.arange(len(rows))
         gaps = np.diff(rows, prepend=0)  # after an outage, the last measurements are no guide
         run = run + np.cumsum(gaps > _OUTAGE * np.median(gaps))
@@ -279,7 +297,7 @@ class Scan:
         """Return an orthonormal basis of an input's responses, with a bump for even effects."""
         if s not in self._banks:
             u = np.nan_to_num(self._signals[:, s])
-            bump = np.exp(-0.25 * u**2)
+            bump = _bump(u)
             columns = [u, self._lagged(u, 0), bump, self._lagged(bump, _TIME_CONSTANTS[1])]
             columns += [self._lagged(u, time_constant) for time_constant in _TIME_CONSTANTS]
             most = max(min(len(t.rows) for t in self._targets) // _OWN_LAGS, 1)
@@ -294,3 +312,14 @@ class Scan:
         return np.concatenate(
             [scipy.signal.lfilter([0, 1 - pole], [1, -pole], r - r[0]) + r[0] for r in runs]
         )
+
+
+def _priced(gains: Floats, price: float) -> Floats:
+    """Return the gain at each dead time, less the price of its length."""
+    length = np.log(np.maximum(np.arange(len(gains)), 1))
+    return gains * (1 - _DELAY_SHARE * length) - price * length
+
+
+def _bump(u: Floats) -> Floats:
+    """Return a bounded, even function of a standardised signal."""
+    return np.exp(-0.25 * u**2)

@@ -25,7 +25,7 @@ def pruned(selection: Selection, data: EstimationData, outputs: Ints) -> Selecti
     X, Y = (standardized(own[data.scored]) for own in (data.table, data.Y))
     kept = lags.take(_forward_selection(X, Y, np.flatnonzero(newest).tolist(), most))
     firsts = {s: min(own) for s in selection.dead_times if (own := kept.of_signal(s))}
-    return selection._replace(lags=kept, dead_times=firsts, short=firsts)
+    return selection._replace(lags=kept, dead_times=firsts, rivals=[])
 
 
 def _forward_selection(X: Floats, Y: Floats, forced: list[int], most: int) -> Ints:

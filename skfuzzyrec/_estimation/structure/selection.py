@@ -12,7 +12,7 @@ from ..._records.schema import Schema
 from ..._records.structure import LagRequest
 from ..regression import standardized
 from .computed import find_computed
-from .dead_times import LONGEST_DEAD_TIME, DeadTime, Scan
+from .dead_times import LONGEST_DEAD_TIME, Scan
 from .feedback import find_loops, find_reacting
 from .orders import Options, choose_orders, with_bumps
 from .seasons import seasonal_lags
@@ -22,6 +22,8 @@ _LAGS_PER_ROOT = 0.6  # times the cube root of the rows: the usual growth of an 
 _EXCERPT_ROWS, _PIECES = 20_000, 4  # more hardly sharpen a dead time
 _LONGEST_SEASON = 800  # samples: a week of quarter hours, or two years of days
 _MOST_LAGS, _MOST_FEATURES = 12, 96  # of one signal and of all; a plant needing more has states
+# A second opinion on the dead times takes so many rows, goes so far, and has so many output lags.
+_RIVAL_ROWS, _RIVAL_LIMIT, _RIVAL_ORDERS = 4000, 64, (8, 1)
 _SLACK = 2  # samples by which a smooth response may start before it shows
 
 DeadTimes = dict[int, int]  # by input
@@ -32,7 +34,7 @@ class Selection(NamedTuple):
 
     lags: Lags  # the best for one step ahead
     dead_times: DeadTimes  # of the inputs that those use
-    short: DeadTimes  # the same, with the best short one in place of each long one
+    rivals: list[DeadTimes] = []  # what simpler models make of those
     spare: DeadTimes = {}  # the likeliest ones of the other inputs, the most promising first
     earliest: DeadTimes = {}  # the shortest that is allowed, where the user gave none
     optional: set[int] = set()  # the inputs that the user has not asked for
@@ -46,7 +48,7 @@ class Selection(NamedTuple):
     def hopeful(self) -> "Selection":
         """Return the selection with the likeliest spare input, if it has no other."""
         first = dict(list(self.spare.items())[:1])
-        return self if self.dead_times else self._replace(dead_times=first, short=first)
+        return self if self.dead_times else self._replace(dead_times=first)
 
 
 def select_lags(schema: Schema, record: Record, request: LagRequest, seasons: bool) -> Selection:
@@ -58,7 +60,7 @@ def select_lags(schema: Schema, record: Record, request: LagRequest, seasons: bo
     inputs = [s for s in schema.inputs.tolist() if asked[s]]
     if request.is_settled:
         dead_times = {s: asked[s][0] for s in inputs}
-        return Selection(Lags.of(asked), dead_times, dead_times)
+        return Selection(Lags.of(asked), dead_times)
     if not len(schema.outputs):
         raise ValueError("Choosing lags needs the measured output among the columns of X.")
     record = record.take(record.canonical_order(schema.outputs))
@@ -71,29 +73,41 @@ def select_lags(schema: Schema, record: Record, request: LagRequest, seasons: bo
     given = {s: asked[s][0] for s in inputs if request.delays[s] is not None}
     earliest = {s: int(s in request.leaks or s in reacting) for s in inputs if s not in given}
     optional = set(free).intersection(inputs)
-    found, doubted = _dead_times(schema, excerpt, earliest | given, optional - reacting, given)
-    dead_times = {s: own.best for s, own in found.items()}
+    dead_times, spare = _dead_times(schema, excerpt, earliest | given, optional - reacting, given)
     chosen = choose_orders(excerpt, schema.outputs, _options(schema, excerpt, request, dead_times))
-    if seasons or not found:
+    if seasons or not dead_times:
         _add_seasons(excerpt, [s for s in schema.outputs if request.counts[s] is None], chosen)
-    short, spare = ({s: own.short for s, own in some.items()} for some in (found, doubted))
-    return Selection(Lags.of(chosen), dead_times, short, spare, earliest, optional, reacting)
+    rivals = _rivals(excerpt, schema.outputs, dead_times, earliest)
+    return Selection(Lags.of(chosen), dead_times, rivals, spare, earliest, optional, reacting)
 
 
 def _dead_times(
     schema: Schema, record: Record, first: DeadTimes, optional: set[int], given: DeadTimes
-) -> tuple[dict[int, DeadTime], dict[int, DeadTime]]:
+) -> tuple[DeadTimes, DeadTimes]:
     """Return the dead times of the inputs that seem to matter, and then of the others."""
-    fixed = {s: DeadTime(own, 0.0, own) for s, own in given.items()}
     if not (optional or first.keys() - given.keys()) or not Scan.is_possible(
         record, schema.outputs
     ):
-        return {s: fixed.get(s, DeadTime(1, 0.0, 1)) for s in sorted(first)}, {}
+        return {s: given.get(s, 1) for s in sorted(first)}, {}
     limit = max([Scan.limit_of(record), *given.values()])
     found, doubted = Scan(record, schema.outputs, limit).select(first, first.keys() - optional)
     _warn_at_limit(schema, {s: own.best for s, own in found.items() if s not in given}, limit)
-    found, doubted = ({s: fixed.get(s, some[s]) for s in some} for some in (found, doubted))
-    return found, doubted
+    useful, spare = ({s: given.get(s, some[s].best) for s in some} for some in (found, doubted))
+    return useful, spare
+
+
+def _rivals(
+    record: Record, outputs: Ints, dead_times: DeadTimes, earliest: DeadTimes
+) -> list[DeadTimes]:
+    """Return any other dead times that responses with one time constant suggest."""
+    if not (dead_times.keys() & earliest.keys() and Scan.is_possible(record, outputs)):
+        return []
+    record, rivals = record.excerpt(_RIVAL_ROWS, _PIECES), []
+    for order in _RIVAL_ORDERS:
+        scan = Scan(record, outputs, min(Scan.limit_of(record), _RIVAL_LIMIT), order)
+        if (found := scan.simplest(dead_times, earliest)) not in [dead_times, *rivals]:
+            rivals.append(found)
+    return rivals
 
 
 def find_roles(
