@@ -38,14 +38,12 @@ class _Formula(NamedTuple):
     partners: list[int]  # the fewest other columns that it takes
 
 
-def find_computed(
-    record: Record, free: list[int], inputs: list[int], outputs: Ints
-) -> tuple[set[int], set[int]]:
-    """Return the `free` inputs that are formulas in an output, and those that are so only in parts.
+def find_computed(record: Record, free: list[int], inputs: list[int], outputs: Ints) -> set[int]:
+    """Return the `free` inputs that are formulas in an output.
 
-    A controller's output is of the second kind, between the moves of its set point.
+    A controller's output is one only between the moves of its set point, and stays.
     """
-    signals, moves, partly = record.signals, np.diff(record.signals, axis=0), set()
+    signals, moves = record.signals, np.diff(record.signals, axis=0)
     found = {s for s in free for o in outputs if _repeats(signals[:, s], signals[:, o])}
     news = np.nan_to_num(_news(record, list(range(signals.shape[1]))))
 
@@ -64,13 +62,13 @@ def find_computed(
         share, partners = _formula(record, s, output, likeliest)
         if share and _is_average(record, s, output):
             found.add(s)
-        elif 0 < share < 1:
-            partly.add(s)
-        elif share and (
-            _is_mixture(record, s, output, partners) or _is_effect(record, s, output, others)
+        if (
+            share == 1
+            and s not in found
+            and (_is_mixture(record, s, output, partners) or _is_effect(record, s, output, others))
         ):
             found.add(s)
-    return found, partly - found
+    return found
 
 
 def _formula(record: Record, s: int, output: int, partners: list[int]) -> _Formula:

@@ -24,7 +24,6 @@ _OWN_LAGS = 8  # whiten the residual, so that a drifting tag cannot pass for a c
 _ROWS_PER_TERM = 25  # short records get fewer of those
 _OUTAGE = 5  # times the usual gap between measurements
 _LEVEL = 1e-4  # the chance that a useless input is kept, so that fifty tags seldom give one
-_LENIENT_LEVEL = 0.02  # for the best input, where none passes that test
 _EXACT = 1e-11  # of an output's variance: the rounding error of the correlations
 _TIE = 8.0  # a likelihood-ratio statistic that is chance
 # A dead time d pays these for each unit of log(1 + d): the first for being one of many
@@ -115,8 +114,7 @@ class Scan:
         while waiting := [s for s in first if s not in chosen]:
             found = {s: self._dead_time(s, first[s], chosen) for s in waiting}
             ranked = sorted(waiting, key=lambda s: -found[s].gain)
-            level = _LEVEL if chosen else _LENIENT_LEVEL / len(first)
-            if not self._matters(ranked[0], found[ranked[0]], level):
+            if not self._matters(ranked[0], found[ranked[0]]):
                 break
             chosen[ranked[0]] = found[ranked[0]]
             for s in ranked[1:]:  # the others that still matter beside it need no new round
@@ -156,9 +154,9 @@ class Scan:
                 found[s] = best
         return found
 
-    def _matters(self, s: int, found: DeadTime, level: float = _LEVEL) -> bool:
+    def _matters(self, s: int, found: DeadTime) -> bool:
         freedom = self._bank(s).shape[1] * len(self._targets)
-        return bool(freedom and found.gain > stats.chi2.isf(level, freedom))
+        return bool(freedom and found.gain > stats.chi2.isf(_LEVEL, freedom))
 
     def _dead_time(self, s: int, first: int, chosen: dict[int, DeadTime]) -> DeadTime:
         gains = self._gains(self._bank(s), {s: own.best for s, own in chosen.items()})

@@ -116,9 +116,9 @@ def find_roles(
     """Return the `free` inputs that do not act on the plant, and the inputs that react to it."""
     loops = find_loops(record, free, inputs, outputs)
     valves = {s for own in loops.values() for s in own}
-    computed, partly = find_computed(record, [s for s in free if s not in valves], inputs, outputs)
+    computed = find_computed(record, [s for s in free if s not in valves], inputs, outputs)
     others = [s for s in inputs if s not in computed | valves | set(loops)]
-    return computed | set(loops), valves | partly | find_reacting(record, others, outputs)
+    return computed | set(loops), valves | find_reacting(record, others, outputs)
 
 
 def _warn_at_limit(schema: Schema, found: DeadTimes, limit: int) -> None:
