@@ -26,6 +26,7 @@ _MOST_MEASUREMENTS = 50_000  # beyond which the budget stays the same
 _FEWEST_STEPS, _STEPS = 10, 30  # Newton steps of one job
 _SHARE = 0.15  # of the budget: the most for one job, or for the linear models
 _AHEAD = 2  # jobs are drawn so far ahead of their results, so that threads have work
+_FAIR_TRIAL = 8  # networks: where none of so many beats a linear model, more seldom do
 _GREED = 0.3  # the chance of varying the best candidate, and failing that the next, and so on
 
 
@@ -81,6 +82,13 @@ class Contest:
     def ranking(self) -> list[Candidate]:
         """The admissible candidates, the best first."""
         return ranked(self.pool, self.judge)
+
+    @property
+    def is_promising(self) -> bool:
+        """Whether a network is the best so far, or too few have been tried to tell."""
+        n_networks = sum(bool(own.recipe.shape) for own in self.pool)
+        is_counted = self.budget.n_left < np.inf
+        return bool(self.ranking[0].recipe.shape) or n_networks < _FAIR_TRIAL or is_counted
 
     def enter_linear(self, known: Candidate | None = None) -> None:
         """Enter the ARX models, and the linear state-space model that is `known` to be the best.

@@ -51,7 +51,8 @@ def search(family: Family, offer: Offer, workers: Workers, most_networks: int) -
             return None
         contest, spare = revised, []
     contest.reach_back()
-    contest.evolve(1.0)
+    if contest.is_promising:
+        contest.evolve(1.0)
     linear = best_linear(contest.pool, contest.judge)
     return Outcome(
         _choices(contest, most_networks), linear, contest.pool[0], contest.judge.feedback
