@@ -62,7 +62,7 @@ class Family(Protocol):
 
     @property
     def searched(self) -> "Family":
-        """The family whose networks a search trains, before the winners are `adopted`."""
+        """The family that a search with hidden states trains, before the winners are `adopted`."""
 
     def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
         """Return a trained network in the form that the user gets."""

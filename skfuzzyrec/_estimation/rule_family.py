@@ -98,7 +98,8 @@ class RuleFamily:
         """Itself if a setting shapes the rules, and otherwise perceptrons for rules to imitate.
 
         A neuron learns the direction in which the plant bends, whereas a premise lies along one
-        variable. So a search finds better perceptrons than rule bases in the same time.
+        variable, and the axes of hidden states mean nothing. So a search finds better perceptrons
+        than rule bases in the same time.
         """
         return self if self.is_shaped else PerceptronFamily(noise_shape=self.noise_shape)
 
