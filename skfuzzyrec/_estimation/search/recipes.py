@@ -73,9 +73,9 @@ class Menu(NamedTuple):
 
     def probes(self) -> list[Job]:
         """Return a few quick jobs, by which to compare two sets of dead times."""
-        network = self._job(2, Recipe(0, Shape(5, 0.0, 1.0, 1.0), self._colour(2)))
+        network = Recipe(0, Shape(5, 0.0, 1.0, 1.0), self._colour(2))
         linear = [*self.baselines()[:1], *(rung[0] for rung in self.ladder()[2:3])]
-        return [network, *map(Job, linear)]
+        return [self._job(1, network), self._job(2, network), *map(Job, linear)]
 
     def openings(self, linear: Candidate) -> list[Job]:
         """Return the nonlinear jobs to try first: between them they suit most plants."""

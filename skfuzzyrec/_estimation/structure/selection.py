@@ -102,7 +102,7 @@ def _rivals(
     """Return any other dead times that responses with one time constant suggest."""
     if not (dead_times.keys() & earliest.keys() and Scan.is_possible(record, outputs)):
         return []
-    record, rivals = record.excerpt(_RIVAL_ROWS, _PIECES), []
+    record, rivals = record.excerpt(_RIVAL_ROWS, _PIECES), list[DeadTimes]()
     for order in _RIVAL_ORDERS:
         scan = Scan(record, outputs, min(Scan.limit_of(record), _RIVAL_LIMIT), order)
         if (found := scan.simplest(dead_times, earliest)) not in [dead_times, *rivals]:
