@@ -11,7 +11,7 @@ from ..structure.selection import DeadTimes
 from .candidates import Candidate, Recipe
 from .ending import best_linear, ranked
 from .factory import Factory
-from .judge import Judge
+from .judge import MOST_DOUBT, Judge
 from .offer import Offer
 from .recipes import Job, Menu
 from .training import shoot, train
@@ -136,13 +136,14 @@ class Contest:
 
     def pilot(self, dead_times: DeadTimes) -> Candidate:
         """Return a good candidate to revise, which has these inputs and a full noise model."""
-        ranking, colour = self.ranking, self.menu.colours[-1]
+        ranking = [own for own in self.ranking if not own.recipe.taps] or [self.linear]
         network = next((own for own in ranking if own.recipe.shape), ranking[0])
-        is_same, jobs = dead_times == self.dead_times, []
+        is_same, colour, jobs = dead_times == self.dead_times, self.menu.colours[-1], []
         for parent in [network] if network is ranking[0] else [network, ranking[0]]:
-            recipe = parent.recipe._replace(taps=0)
-            recipe = recipe if recipe.one_step else recipe._replace(colour=colour)
-            jobs.append(Job(recipe, parent, goes_on=is_same and not parent.recipe.taps))
+            recipe = (
+                parent.recipe if parent.recipe.one_step else parent.recipe._replace(colour=colour)
+            )
+            jobs.append(Job(recipe, parent, goes_on=is_same))
         if is_same:
             return min(self.enter(jobs), key=self.judge.merit)
         jobs.append(Job(self.menu.openings(self.linear)[0].recipe._replace(colour=colour)))
@@ -154,6 +155,11 @@ class Contest:
         factory = Factory(self.family, self.offer, dead_times, self.factory.data)
         results = self.workers.map(lambda job, rng: self._judged(job, rng, factory), jobs, None)
         return min(self._counted(results), key=self.judge.merit)
+
+    def is_far_behind(self, other: "Contest") -> bool:
+        """Tell whether the best candidate is worse than another contest's, beyond any doubt."""
+        own, theirs = (contest.judge.merit(contest.ranking[0]) for contest in (self, other))
+        return own > theirs + MOST_DOUBT
 
     def heir(self, candidate: Candidate) -> Job:
         """Return the job that brings a candidate of another contest into this one."""

@@ -34,7 +34,7 @@ _CROWDED = 4.0  # the most that a record's being short multiplies a network's pr
 # In the log error of a free run. A mode as slow as the record can follow a drift through every
 # block, and would replay it on a new record. A true integrator gains far more than this.
 _LINGERING = 1.0
-_DOUBT, _MOST_DOUBT = 2.0, 0.6  # between two candidates: in standard errors, and in log error
+_DOUBT, MOST_DOUBT = 2.0, 0.6  # between two candidates: in standard errors, and in log error
 _COST = 4  # of judging, in training steps
 
 
@@ -72,7 +72,7 @@ class Judge:
     def plausibility(self, candidate: Candidate, best: Candidate) -> float:
         """Return the odds that a candidate is truly as good as the best, from how blocks differ."""
         differences = self._by_use(candidate.score) - self._by_use(best.score)
-        doubt = min(_DOUBT * differences.std() / np.sqrt(max(self.n_blocks - 1, 1)), _MOST_DOUBT)
+        doubt = min(_DOUBT * differences.std() / np.sqrt(max(self.n_blocks - 1, 1)), MOST_DOUBT)
         return float(np.exp(min(self.merit(best) - self.merit(candidate), 0) / (doubt + 1e-12)))
 
     def is_near(self, candidate: Candidate, best: Candidate) -> bool:

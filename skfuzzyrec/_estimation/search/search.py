@@ -106,7 +106,7 @@ def _revised(contest: Contest, spare: DeadTimes) -> Contest | None:
     successor.enter([successor.heir(own) for own in heirs])
     if has_new_inputs:  # the earlier candidates could not see the whole plant
         successor.open()
-    return successor
+    return contest if successor.is_far_behind(contest) else successor
 
 
 def _on_all_rows(contest: Contest, winner: Candidate) -> Candidate:
