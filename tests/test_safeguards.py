@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXRegressor, SVRNeuroFuzzyRegressor
 from skfuzzyrec._estimation import identification
-from skfuzzyrec._estimation.search import contest
+from skfuzzyrec._estimation.search import contest, revision, search
 from skfuzzyrec._estimation.search.contest import Contest
 from skfuzzyrec._estimation.search.stress import Stress
 from skfuzzyrec.datasets import make_chan
@@ -199,3 +199,58 @@ def test_a_slow_heater_runs_true_on_a_long_record():
     X, (test, clean) = heater(3000)[0], heater(3000, 5)
     plant = NARXRegressor(n_candidates=8, random_state=0).fit(X, X.y)
     assert rmse(plant.simulate(test)[60:], clean[60:]) < 0.2
+
+
+def test_a_revision_that_ruins_the_model_is_undone(monkeypatch):
+    monkeypatch.setattr(revision.Revision, "idle", lambda *_: {0})
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(-1, 1, (2, 50)).repeat(12, axis=1)
+    y = lagging(delayed(a + b, 1), 4) + rng.normal(0, 0.02, len(a))
+    X = pd.DataFrame({"a": a, "b": b, "y": y})
+    assert list(NARXRegressor(n_candidates=2, random_state=0).fit(X, y).delay_) == ["a", "b"]
+
+
+def test_a_second_opinion_finds_the_dead_time_under_a_few_sines():
+    rng, time = np.random.default_rng(0), np.arange(-200, 900)
+    u = np.sin(np.outer(time, 2 * np.pi / 300 * np.arange(1, 7)) + rng.uniform(0, 7, 6)).sum(axis=1)
+    y = lagging(delayed(np.maximum(u, 0), 20), 8) + rng.normal(0, 0.005, len(u))
+    X = pd.DataFrame({"u": u, "y": y})[200:]
+    plant = NARXRegressor(AdaptiveSlopeMLPRegressor(), n_candidates=4, random_state=0)
+    assert plant.fit(X, X.y).delay_["u"] == pytest.approx(20, abs=1)
+
+
+def test_a_model_of_slow_noise_leaves_no_offset():
+    rng = np.random.default_rng(0)
+    u = rng.uniform(-1, 1, 60).repeat(15)
+    y = lagging(delayed(u, 1), 4) + np.cumsum(rng.normal(0, 0.02, len(u)))
+    X = pd.DataFrame({"u": u, "y": y})
+    plant = NARXRegressor(n_states=1, n_candidates=1, random_state=0).fit(X, y)
+    assert abs(np.mean((plant.simulate(X) - y)[50:])) < 0.03
+
+
+def test_a_search_runs_no_job_twice_and_ends_early_on_a_linear_plant(monkeypatch):
+    continued, budgets, judged = [], [], contest.Contest._judged
+
+    def noted(own, job, *arguments):
+        budgets.append(own.budget)
+        if job.goes_on and own.budget.spent < own.budget.total / 2:
+            continued.append((job.parent.lineage, job.parent.losses, job.recipe))
+        return judged(own, job, *arguments)
+
+    monkeypatch.setattr(contest.Contest, "_judged", noted)
+    monkeypatch.setattr(search, "_revised", lambda own, _: own)
+    u, e = np.random.default_rng(0).normal(size=(2, 150))
+    X = pd.DataFrame({"u": u, "y": lagging(delayed(u, 1), 3) + 0.05 * e})
+    NARXRegressor(random_state=0).fit(X, X.y)
+    assert len(set(continued)) == len(continued) > 3
+    assert budgets[-1].spent < 0.7 * budgets[-1].total
+
+
+def test_taught_rules_do_what_the_perceptrons_of_the_search_do():
+    X, test = tank(), tank(seed=1, noise=0)
+    rules, neurons = (
+        NARXRegressor(own, n_candidates=4, random_state=0).fit(X, X.level)
+        for own in (None, AdaptiveSlopeMLPRegressor())
+    )
+    assert 0 < rules.estimator_.n_rules_ == len(rules.estimator_.support_) <= 16
+    assert rmse(rules.simulate(test), neurons.simulate(test)) < 0.02 * test.level.std()
