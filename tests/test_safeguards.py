@@ -254,3 +254,18 @@ def test_taught_rules_do_what_the_perceptrons_of_the_search_do():
     )
     assert 0 < rules.estimator_.n_rules_ == len(rules.estimator_.support_) <= 16
     assert rmse(rules.simulate(test), neurons.simulate(test)) < 0.02 * test.level.std()
+
+
+def test_a_revision_may_drop_the_one_input_that_reacts(monkeypatch):
+    select = identification.select_lags
+
+    def misled(*arguments, **options):
+        selection = select(*arguments, **options)
+        return selection._replace(dead_times={0: 1, 1: 1}, rivals=[], reacting={1})
+
+    monkeypatch.setattr(identification, "select_lags", misled)
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(-1, 1, (2, 60)).repeat(12, axis=1)
+    y = lagging(delayed(a, 1), 4) + lfilter([0.02], [1, -0.95], rng.normal(size=len(a)))
+    X = pd.DataFrame({"a": a, "b": b, "y": y})
+    assert list(NARXRegressor(n_candidates=2, random_state=0).fit(X, y).delay_) == ["a"]

@@ -158,7 +158,7 @@ class Contest:
 
     def is_far_behind(self, other: "Contest") -> bool:
         """Tell whether the best candidate is worse than another contest's, beyond any doubt."""
-        own, theirs = (contest.judge.merit(contest.ranking[0]) for contest in (self, other))
+        own, theirs = (self.judge.merit(contest.ranking[0]) for contest in (self, other))
         return own > theirs + MOST_DOUBT
 
     def heir(self, candidate: Candidate) -> Job:
