@@ -14,7 +14,7 @@ from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXRegressor, SVRNeuroFuzzyRe
 from skfuzzyrec._estimation import gram, identification, matrices
 from skfuzzyrec._estimation.one_step import rulebase
 from skfuzzyrec._estimation.one_step.samples import Samples
-from skfuzzyrec._estimation.search import contest
+from skfuzzyrec._estimation.search import budget
 from skfuzzyrec._estimation.starts import blank_prior
 from skfuzzyrec._model.noise import blank_noise
 from skfuzzyrec._model.sensitivity import sensitivities
@@ -54,7 +54,7 @@ def test_too_many_outputs_are_refused_before_lags_are_chosen(monkeypatch, horizo
 
 
 def test_a_wide_plant_gets_by_on_its_first_candidates(monkeypatch):
-    monkeypatch.setattr(contest, "_WORK", 2e8)
+    monkeypatch.setattr(budget, "_WORK", 2e8)
     X = coupled(3)
     plant = NARXRegressor(AdaptiveSlopeMLPRegressor(random_state=0), n_states=0)
     assert rmse(plant.fit(X[:400], X[:400, :3]).simulate(X)[400:], X[400:, :3]) < 0.06

@@ -1,13 +1,13 @@
 """A contest among the candidates that share one set of inputs and dead times, and so their rows."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import count, takewhile
 
 import numpy as np
 
 from ..family import Family
 from ..structure.selection import DeadTimes
+from .budget import EXCERPT, JOB_SHARE, LONG, Budget
 from .candidates import Candidate, Recipe
 from .ending import best_linear, ranked
 from .factory import Factory
@@ -17,42 +17,9 @@ from .recipes import Job, Menu
 from .training import shoot, train
 from .workers import Workers
 
-LONG, EXCERPT = 30_000, 18_000  # rows of a long record, and of the candidates' part of it
-# The budget for a thousand measurements, in the units of `Candidate.step_cost`; it grows
-# with this power of their number.
-_WORK, _GROWTH = 2.6e9, 0.72
-_NARROW_GROWTH = 0.3  # without hidden states there is little to search
-_MOST_MEASUREMENTS = 50_000  # beyond which the budget stays the same
-_FEWEST_STEPS, _STEPS = 10, 30  # Newton steps of one job
-_SHARE = 0.15  # of the budget: the most for one job, or for the linear models
 _AHEAD = 2  # jobs are drawn so far ahead of their results, so that threads have work
 _FAIR_TRIAL = 8  # networks: where none of so many beats a linear model, more seldom do
 _GREED = 0.3  # the chance of varying the best candidate, and failing that the next, and so on
-
-
-@dataclass
-class Budget:
-    """The work that a search may do: a count of arithmetic, so that a seed gives one model."""
-
-    total: float
-    n_left: float  # nonlinear candidates; infinite unless the user has counted them out
-    spent: float = 0.0
-
-    @classmethod
-    def of(cls, offer: Offer) -> "Budget":
-        """Return the budget for a record."""
-        size = np.clip(offer.task.Y.size, 1000, _MOST_MEASUREMENTS) / 1000
-        is_narrow = offer.goal.n_states == 0 and len(offer.task.Y) <= LONG
-        growth = _NARROW_GROWTH if is_narrow else _GROWTH
-        return cls(_WORK * size**growth, offer.goal.n_candidates or np.inf)
-
-    def allows(self, share: float) -> bool:
-        """Tell whether there may be another candidate, before this share of the work is done."""
-        return self.spent < share * self.total if self.n_left == np.inf else self.n_left > 0
-
-    def n_steps(self, candidate: Candidate) -> int:
-        """Return the Newton steps that one job may take."""
-        return int(np.clip(_SHARE * self.total / candidate.step_cost(), _FEWEST_STEPS, _STEPS))
 
 
 class Contest:
@@ -95,7 +62,7 @@ class Contest:
 
         Without one, their order rises until two more rungs gain nothing.
         """
-        limit, merits = self.budget.spent + _SHARE * self.budget.total, []
+        limit, merits = self.budget.spent + JOB_SHARE * self.budget.total, []
         self.enter([Job(recipe) for recipe in self.menu.baselines()])
         if known and known.initial:
             self.enter([self.heir(known)])

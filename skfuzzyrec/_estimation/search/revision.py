@@ -12,8 +12,8 @@ from ..._jit import Floats
 from ..._records.lags import Lags
 from ..matrices import solve
 from ..structure.selection import DeadTimes, Selection
+from .budget import Budget
 from .candidates import Candidate, finite
-from .contest import Budget
 from .judge import Judge
 from .training import criterion_of, objective_of, train
 

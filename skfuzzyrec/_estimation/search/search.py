@@ -12,8 +12,9 @@ import numpy as np
 
 from ..family import Family
 from ..structure.selection import DeadTimes
+from .budget import Budget
 from .candidates import Candidate
-from .contest import Budget, Contest
+from .contest import Contest
 from .ending import best_linear, choose
 from .offer import Offer
 from .revision import Revision, dead_times_of
