@@ -19,7 +19,7 @@ class Innovation(NamedTuple):
     counts: Floats
 
     @classmethod
-    def of(cls, newest: Floats, earlier: Floats) -> "Innovation":
+    def of(cls, newest: Floats, earlier: Floats) -> Innovation:
         """Return the innovation; NaN for an output without a new error, or with few before."""
         values, counts = np.full(len(newest), np.nan), np.ones(len(newest))
         for o, errors in enumerate(earlier.T):

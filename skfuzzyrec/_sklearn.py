@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -19,11 +19,8 @@ try:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
 
     _ = CallbackSupportMixin._init_callback_context
-except Exception:  # it is experimental, and new in scikit-learn 1.9
+except Exception:  # it is experimental, so a later scikit-learn may change it
     CallbackSupportMixin, with_callbacks = type("NoCallbacks", (), {}), lambda method: method
-
-Method = TypeVar("Method", bound=Callable[..., Any])
-Item = TypeVar("Item")
 
 AUTO = StrOptions({"auto"})
 REGRESSOR = HasMethods(["fit", "predict"])
@@ -69,7 +66,7 @@ def read_columns(estimator: Any, X: Any, reset: bool = False) -> Table:
     return table
 
 
-def fitting(fit: Method) -> Method:
+def fitting[Method: Callable[..., Any]](fit: Method) -> Method:
     """Make a fit validate its parameters, start afresh, and either finish or change nothing."""
 
     @functools.wraps(fit)
@@ -94,7 +91,7 @@ class Trainable(CallbackSupportMixin, BaseEstimator):
     """An estimator whose fit reports to any callbacks."""
 
     @contextmanager
-    def _reporting(self, X: Any = None, y: Any = None, snapshot: Any = None) -> Iterator["Report"]:
+    def _reporting(self, X: Any = None, y: Any = None, snapshot: Any = None) -> Iterator[Report]:
         """Yield the report of a fit, which must be complete when the block ends."""
         root = None
         if hasattr(self, "_skl_callbacks") or hasattr(self, "_parent_callback_ctx"):
@@ -115,7 +112,7 @@ class Report(NamedTuple):
     # Gives the fitted attributes that go with a loop's item, or None if it cannot predict yet.
     snapshot: Callable[[Any], dict[str, Any] | None] | None
 
-    def progress(self, items: Iterable[Item], name: str, most: int) -> Iterator[Item]:
+    def progress[Item](self, items: Iterable[Item], name: str, most: int) -> Iterator[Item]:
         """Report each item of a loop, and end it if a callback asks for that."""
         if self.root is None:
             yield from items

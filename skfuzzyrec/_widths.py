@@ -33,7 +33,7 @@ class Widths(NamedTuple):
     mean: float  # of the same
 
     @classmethod
-    def of(cls, cases: Cases, coverage: float) -> "Widths":
+    def of(cls, cases: Cases, coverage: float) -> Widths:
         """Fit the effects by least squares, and take the split-conformal quantile."""
         cases = Cases(*(part[~np.isnan(cases.error)] for part in cases))
         n, sizes = len(cases.error), np.abs(cases.error)

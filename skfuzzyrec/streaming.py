@@ -99,7 +99,7 @@ class Stream:
                     self._sample[place] = sample[label]
             else:
                 raise TypeError
-        except (KeyError, TypeError, ValueError):  # anything but plain numbers
+        except KeyError, TypeError, ValueError:  # anything but plain numbers
             self._receive(sample, upcoming)
         if (status := self._take()) or not self._simple:
             return self._finish_step(status)

@@ -103,7 +103,7 @@ class PredictionIntervals:
         calibrated = self._calibrated(_cases(dynamic, self._record, horizon))
         cases = _cases(dynamic, record, horizon)
         width = np.empty_like(cases.error)
-        for rows in map(slice, record.starts, record.stops):
+        for rows in map(slice, record.starts, record.stops, strict=True):
             for o, (widths, own) in enumerate(zip(calibrated, _columns(cases, rows), strict=True)):
                 width[rows, o] = (
                     widths.adaptive(own, horizon, self.coverage) if horizon else widths.local(own)

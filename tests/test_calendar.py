@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as arrow
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas import offsets
@@ -95,7 +96,6 @@ def test_a_hole_does_not_hide_the_frequency(name):
 
 @pytest.mark.parametrize("name", ["the 15th", "days over a clock change", "a six-day week"])
 def test_arrow_timestamps(name):
-    arrow = pytest.importorskip("pyarrow")
     index = EVIDENT[name]
     dtype = pd.ArrowDtype(arrow.timestamp("us", index.tz and str(index.tz)))
     check_next_dates(pd.Index(index, dtype=dtype), index)

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import joblib
@@ -13,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from plants import narx, tank
 from sklearn import clone, config_context
+from sklearn.callback import ProgressBar, ScoringMonitor
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score
@@ -24,9 +24,6 @@ import skfuzzyrec
 from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXEmbedding
 
 X = tank(200)
-needs_callbacks = pytest.mark.skipif(
-    not find_spec("sklearn.callback"), reason="new in scikit-learn 1.9"
-)
 
 
 class Log:
@@ -51,7 +48,6 @@ class Log:
         self.events.append("teardown")
 
 
-@needs_callbacks
 @threadpool_limits.wrap(limits=2, user_api="blas")
 def test_callbacks_follow_a_fit_and_can_cut_it_short(regressor):
     features, before = NARXEmbedding().fit_transform(X, X.level), threadpool_info()
@@ -69,11 +65,8 @@ def test_callbacks_follow_a_fit_and_can_cut_it_short(regressor):
     assert threadpool_info() == before
 
 
-@needs_callbacks
 @pytest.mark.filterwarnings("error")
 def test_the_progress_bar_shows_under_a_search_and_in_a_pipeline(regressor, capsys):
-    from sklearn.callback import ProgressBar
-
     search = GridSearchCV(narx(regressor), {"delay": [1, 2]}, cv=2)
     for model in search, make_pipeline(NARXEmbedding(), regressor), narx(Ridge()):
         model.set_callbacks(ProgressBar()).fit(X, X.level)
@@ -84,10 +77,7 @@ def logged(monitor):
     return [row["r2"] for row in monitor.get_logs().data if "r2" in row]
 
 
-@needs_callbacks
 def test_a_scoring_monitor_logs_the_steps_and_the_result(regressor):
-    from sklearn.callback import ScoringMonitor
-
     features, monitor = NARXEmbedding().fit_transform(X, X.level)[2:], ScoringMonitor(scoring="r2")
     regressor.set_callbacks(monitor).fit(features, X.level[2:])
     assert len(logged(monitor)) > 2 and min(logged(monitor)) > 0.9

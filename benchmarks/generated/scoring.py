@@ -23,7 +23,7 @@ class Errors(NamedTuple):
     free_run: float
     step: float
 
-    def misses(self, arx: "Errors") -> bool:
+    def misses(self, arx: Errors) -> bool:
         """Tell whether the free run is poor, by itself or beside the best ARX model's."""
         return self.free_run > min(TOO_LARGE, BEHIND * arx.free_run)
 

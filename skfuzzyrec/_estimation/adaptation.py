@@ -58,7 +58,7 @@ class Adapter(NamedTuple):
     course: Course
 
     @classmethod
-    def of(cls, model: Model, signals: Floats, course: Course) -> "Adapter":
+    def of(cls, model: Model, signals: Floats, course: Course) -> Adapter:
         """Return the adapter that goes on from some samples."""
         if not all(member.predictor.net.compiled for member in model.members):
             raise TypeError(
@@ -78,7 +78,7 @@ class Adapter(NamedTuple):
                 joined[n + row, s] = np.nan
         return joined[n:]
 
-    def after(self, signals: Floats) -> "Adapter":
+    def after(self, signals: Floats) -> Adapter:
         """Return the adapter once it has seen more samples, however they are split into calls."""
         model, recent, (n_new, drifts) = self
         while len(signals):

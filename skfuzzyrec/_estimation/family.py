@@ -27,7 +27,7 @@ class Fit(NamedTuple):
     moments: Moments
     attributes: dict[str, Any]
 
-    def restated(self, net: Any, samples: Samples) -> "Fit":
+    def restated(self, net: Any, samples: Samples) -> Fit:
         """Return the fit with its network in terms of these samples' features."""
         centers = {"centers_": net.centers()} if "centers_" in self.attributes else {}
         return Fit(net, self.noise, moments(samples.X, samples.weight), self.attributes | centers)
@@ -61,7 +61,7 @@ class Family(Protocol):
         """The setting that rules out hidden states, if one does."""
 
     @property
-    def searched(self) -> "Family":
+    def searched(self) -> Family:
         """The family that a search with hidden states trains, before the winners are `adopted`."""
 
     def adopted(self, trained: Start, samples: Samples, likeness: Callable[[], Likeness]) -> Start:
@@ -70,7 +70,7 @@ class Family(Protocol):
     def check_size(self, n_features: int, n_outputs: int) -> None:
         """Refuse a one-step fit that is sure to be too large."""
 
-    def changed(self, **settings: Any) -> "Family":
+    def changed(self, **settings: Any) -> Family:
         """Return the family with another `alpha` or `noise_shape`."""
 
     def fit_one_step(self, samples: Samples, progress: Progress, chained: bool) -> Fit:
@@ -113,7 +113,7 @@ class Scaling(NamedTuple):
     offset: Floats
 
     @property
-    def inverse(self) -> "Scaling":
+    def inverse(self) -> Scaling:
         """The map back."""
         return Scaling(1 / self.gain, -self.offset / self.gain)
 
@@ -138,11 +138,11 @@ class ScaledFamily:
         return getattr(self.family, name)
 
     @property
-    def searched(self) -> "ScaledFamily":
+    def searched(self) -> ScaledFamily:
         """The family whose networks a search trains."""
         return replace(self, family=self.family.searched)
 
-    def changed(self, **settings: Any) -> "ScaledFamily":
+    def changed(self, **settings: Any) -> ScaledFamily:
         """Return the family with other settings."""
         return replace(self, family=self.family.changed(**settings))
 

@@ -19,7 +19,7 @@ class Increments(NamedTuple):
     carry: Floats  # (n_lags, n_outputs): picks its last value
 
     @classmethod
-    def of(cls, feedback: Feedback, integrating: Ints, n_lags: int, n_outputs: int) -> "Increments":
+    def of(cls, feedback: Feedback, integrating: Ints, n_lags: int, n_outputs: int) -> Increments:
         """Return the change for features with this feedback."""
         differences, carry = np.eye(n_lags), np.zeros((n_lags, n_outputs))
         for o in integrating:

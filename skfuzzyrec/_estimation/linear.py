@@ -25,12 +25,12 @@ class Linear(NamedTuple):
         """Whether the fit leaves nothing but rounding error."""
         return bool(np.all(self.frame.y_scale <= 1e-9 * self.y_std))
 
-    def rescaled(self, y_center: Floats, y_scale: Floats) -> "Linear":
+    def rescaled(self, y_center: Floats, y_scale: Floats) -> Linear:
         """Return the frame with other output units, and the linear path at zero."""
         frame = self.frame._replace(y_center=y_center, y_scale=y_scale)
         return self._replace(frame=frame, theta=np.zeros_like(self.theta))
 
-    def behind(self, gain: Floats, offset: Floats) -> "Linear":
+    def behind(self, gain: Floats, offset: Floats) -> Linear:
         """Return the fit that takes x where this one takes ``gain * x + offset``."""
         frame, features = self.frame.behind(gain, offset), self.moments.behind(gain, offset)
         return self._replace(frame=frame, scale=self.scale / np.abs(gain), moments=features)

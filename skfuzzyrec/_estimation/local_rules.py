@@ -71,7 +71,7 @@ class Imitation(NamedTuple):
     @classmethod
     def of(
         cls, net: Any, loop: Loop, n_outputs: int, X: Floats, manner: Manner = TIDY
-    ) -> "Imitation":
+    ) -> Imitation:
         """Evaluate a network on some of these rows."""
         X = X[covering_rows(X, _ROWS)]
         samples = Samples.of(X, net.values(X), np.ones(len(X)))

@@ -46,10 +46,10 @@ class _Gains(NamedTuple):
     signs: Floats  # (n_points, n_outputs): over the outputs' deviations; zero for a free gain
     ranges: Floats
 
-    def take(self, points: Ints) -> "_Gains":
+    def take(self, points: Ints) -> _Gains:
         return self._replace(**{name: getattr(self, name)[points] for name in _BY_POINT})
 
-    def joined(self, other: "_Gains") -> "_Gains":
+    def joined(self, other: _Gains) -> _Gains:
         parts: dict[str, Any] = {
             name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in _BY_POINT
         }

@@ -81,7 +81,7 @@ class PerceptronFamily:
         return any(given) or not is_usual or self.passes.most < MOST_EPOCHS
 
     @property
-    def searched(self) -> "PerceptronFamily":
+    def searched(self) -> PerceptronFamily:
         """Itself."""
         return self
 
@@ -104,7 +104,7 @@ class PerceptronFamily:
     def check_size(self, n_features: int, n_outputs: int) -> None:
         """Refuse nothing, since Adam takes any size."""
 
-    def changed(self, **settings: Any) -> "PerceptronFamily":
+    def changed(self, **settings: Any) -> PerceptronFamily:
         """Return the family with other settings."""
         return replace(self, **settings)
 

@@ -134,7 +134,7 @@ class RuleFamily:
         n_models = 1 + min(self.max_rules or _FEWEST_RULES, _FEWEST_RULES)
         check_size(n_models * n_outputs * (1 + self.sloped * n_features), RULES_REMEDY)
 
-    def changed(self, **settings: Any) -> "RuleFamily":
+    def changed(self, **settings: Any) -> RuleFamily:
         """Return the family with other settings."""
         return replace(self, **settings)
 

@@ -56,7 +56,7 @@ class Task(NamedTuple):
         weight: Floats,
         clean: bool,
         physics: Physics,
-    ) -> "Task":
+    ) -> Task:
         """Make holes of the rows of zero weight, and with `clean` set faulty samples aside."""
         rows = np.flatnonzero(weight > 0)
         record = record.take(rows)
@@ -86,22 +86,22 @@ class Task(NamedTuple):
         signals[self.rows] = self.record.signals
         return whole._replace(signals=signals)
 
-    def bridged(self) -> "Task":
+    def bridged(self) -> Task:
         """Return the task with short gaps in its inputs filled, so that free runs can be long."""
         signals = bridge_inputs(self.record.signals, self.record.starts, self.schema.used_inputs)
         return self._replace(record=self.record._replace(signals=signals))
 
-    def with_lags(self, lags: Lags) -> "Task":
+    def with_lags(self, lags: Lags) -> Task:
         """Return the task with its lags settled."""
         return self._replace(schema=self.schema._replace(lags=lags))
 
-    def excerpt(self, n_rows: int) -> "Task":
+    def excerpt(self, n_rows: int) -> Task:
         """Return the task on at most about this many rows, in pieces spread over the record."""
         if len(self.Y) <= n_rows:
             return self
         return self.take(spread_rows(len(self.Y), n_rows, _PIECES))
 
-    def take(self, rows: Ints) -> "Task":
+    def take(self, rows: Ints) -> Task:
         """Return the task on some of its rows, in this order."""
         if len(rows) == len(self.Y) and np.all(np.diff(rows) > 0):
             return self

@@ -17,7 +17,7 @@ class Envelope(NamedTuple):
     outputs: Floats  # (2, n_outputs)
 
     @classmethod
-    def of(cls, X: Floats, Y: Floats) -> "Envelope":
+    def of(cls, X: Floats, Y: Floats) -> Envelope:
         """Return the envelope of some training rows."""
         ends, some = np.array([Y.min(axis=0), Y.max(axis=0)]), Y[:: 1 + len(Y) // _MOST_ROWS]
         median = np.partition(some, len(some) // 2, axis=0)[len(some) // 2]

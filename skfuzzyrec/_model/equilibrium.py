@@ -20,14 +20,14 @@ _BALANCED = 1e-9  # a drift in one step, in standard deviations, that counts as 
 _FARTHEST = 1e4  # standard deviations; a root beyond that is an integrator's rounding error
 
 
-def features_at(model: "Model", member: Member, inputs: Floats, channels: Floats) -> Floats:
+def features_at(model: Model, member: Member, inputs: Floats, channels: Floats) -> Floats:
     """Return the row of features under constant inputs, outputs and hidden states."""
     outputs, hidden = np.split(channels, [len(model.center)])
     signals = model.schema.signals(inputs[None], outputs)[0]
     return np.append(signals[member.lags.signal], hidden)[None]
 
 
-def equilibrium(model: "Model", member: Member, inputs: Floats) -> Floats | None:
+def equilibrium(model: Model, member: Member, inputs: Floats) -> Floats | None:
     """Return the outputs and hidden states that constant inputs keep as they are, if any do.
 
     Among several, it is the one that a simulation from the training mean nears.
@@ -55,20 +55,20 @@ def equilibrium(model: "Model", member: Member, inputs: Floats) -> Floats | None
     return rest if is_still and integrates(model, member, inputs, rest) else None
 
 
-def integrates(model: "Model", member: Member, inputs: Floats, channels: Floats) -> bool:
+def integrates(model: Model, member: Member, inputs: Floats, channels: Floats) -> bool:
     """Tell whether the plant has a mode there that the training record cannot tell from a sum."""
     slopes = member.predictor.gradients(features_at(model, member, inputs, channels))[0]
     distance = np.abs(model.loop(member).poles(slopes) - 1).min(initial=np.inf)
     return bool(distance * (model.schema.n_rows or _UNKNOWN_ROWS) < _TIME_CONSTANTS)
 
 
-def rest_state(model: "Model", member: Member, inputs: Floats) -> Floats:
+def rest_state(model: Model, member: Member, inputs: Floats) -> Floats:
     """Return the equilibrium. A plant without one, such as an integrator, rests at its mean."""
     found = equilibrium(model, member, inputs)
     return nearest_rest(model, member, inputs, model.center) if found is None else found
 
 
-def nearest_rest(model: "Model", member: Member, inputs: Floats, outputs: Floats) -> Floats:
+def nearest_rest(model: Model, member: Member, inputs: Floats, outputs: Floats) -> Floats:
     """Return some given outputs, and the hidden states that drift least beside them."""
     if not member.predictor.n_hidden:
         return outputs
@@ -84,11 +84,11 @@ def nearest_rest(model: "Model", member: Member, inputs: Floats, outputs: Floats
     return channels(optimize.least_squares(drift, np.zeros(len(center) - n)).x)
 
 
-def _drift(model: "Model", member: Member, inputs: Floats, channels: Floats) -> Floats:
+def _drift(model: Model, member: Member, inputs: Floats, channels: Floats) -> Floats:
     return member.predictor.values(features_at(model, member, inputs, channels))[0] - channels
 
 
-def _usual(model: "Model", member: Member) -> tuple[Floats, Floats]:
+def _usual(model: Model, member: Member) -> tuple[Floats, Floats]:
     """Return the means and standard deviations of the outputs, then of the hidden states."""
     if member.prior is None:
         return model.center, model.spread

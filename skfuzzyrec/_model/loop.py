@@ -23,21 +23,21 @@ class Loop(NamedTuple):
     drive: Floats  # (n_features, n_inputs): and in inputs that stay constant
 
     @classmethod
-    def of(cls, wiring: Wiring, lags: Lags, inputs: Ints) -> "Loop":
+    def of(cls, wiring: Wiring, lags: Lags, inputs: Ints) -> Loop:
         """Return the loop of a predictor over these lags."""
         n_hidden = int(np.count_nonzero(wiring.features >= len(lags.lag)))
         drive = np.pad(1.0 * (lags.signal[:, None] == inputs), [(0, n_hidden), (0, 0)])
         return cls.undriven(wiring, len(drive))._replace(drive=drive)
 
     @classmethod
-    def undriven(cls, wiring: Wiring, n_features: int) -> "Loop":
+    def undriven(cls, wiring: Wiring, n_features: int) -> Loop:
         """Return the loop without its inputs, which is enough for its poles."""
         feed = np.zeros((n_features, wiring.bounds[-1]))
         feed[wiring.features, wiring.slots] = 1
         return cls(wiring.bounds, feed, feed[:, :0])
 
     @classmethod
-    def of_links(cls, links: Links, n_features: int) -> "Loop":
+    def of_links(cls, links: Links, n_features: int) -> Loop:
         """Return the loop of a bare lag table, whose columns show which is the last of which."""
         copies = {int(source): (int(column), gain) for column, source, gain, *_ in links.shifts}
 

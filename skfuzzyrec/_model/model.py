@@ -41,7 +41,7 @@ class Model(NamedTuple):
     endings: Endings  # of the training record
 
     @classmethod
-    def of_lags(cls, schema: Schema, member: Member, endings: Endings | None = None) -> "Model":
+    def of_lags(cls, schema: Schema, member: Member, endings: Endings | None = None) -> Model:
         """Return the plain NARX model, whose state is its measured lags."""
         feedback, n_outputs = schema.lags.feedback(schema.outputs), len(schema.outputs)
         center, spread = np.zeros(n_outputs), np.ones(n_outputs)
@@ -80,7 +80,7 @@ class Model(NamedTuple):
         """Return outputs held within their bounds."""
         return self.members[0].predictor.limited(outputs)
 
-    def with_predictors(self, predictors: Iterable[Predictor]) -> "Model":
+    def with_predictors(self, predictors: Iterable[Predictor]) -> Model:
         """Return the model whose members have these predictors."""
         pairs = zip(self.members, predictors, strict=True)
         return self._replace(members=tuple(m._replace(predictor=p) for m, p in pairs))

@@ -25,7 +25,7 @@ class Noise(NamedTuple):
     theta: Floats  # (n_outputs, n_basis), in the outputs' units
     origin: Floats  # (n_basis,): the basis at zero error, which (19) subtracts
 
-    def muted(self) -> "Noise":
+    def muted(self) -> Noise:
         """Return the noise network that adds nothing to these outputs."""
         return silence(len(self.reach))
 

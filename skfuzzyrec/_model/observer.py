@@ -30,7 +30,7 @@ class StatePrior(NamedTuple):
     underweighting: float = 1.0
 
     @classmethod
-    def of(cls, states: Floats, variance: Floats) -> "StatePrior":
+    def of(cls, states: Floats, variance: Floats) -> StatePrior:
         """Return the prior of the states that a record went through."""
         mean, covariance = moments(states)
         scale = np.sqrt(covariance.diagonal()) + 1e-300
@@ -49,7 +49,7 @@ class Workspace(NamedTuple):
     errors: Floats
 
     @classmethod
-    def of(cls, predictor: Predictor, prior: StatePrior) -> "Workspace":
+    def of(cls, predictor: Predictor, prior: StatePrior) -> Workspace:
         """Return that of a predictor."""
         tangents, n = Tangents.of(predictor, prior.directions, None), predictor.n_outputs
         slopes = np.empty((n, tangents.size))

@@ -58,7 +58,7 @@ class Wiring(NamedTuple):
         feedback: Feedback = NO_FEEDBACK,
         hidden: range = range(0),
         measured_lags: bool = True,
-    ) -> "Wiring":
+    ) -> Wiring:
         """Wire up some past outputs, and the features that are `hidden` states."""
         if not len(feedback.lag) + len(hidden):
             return cls(
@@ -84,9 +84,7 @@ class Predictor(NamedTuple):
     limits: Floats = NO_LIMITS
 
     @classmethod
-    def of(
-        cls, net: Any, wiring: Wiring, n_outputs: int, noise: Noise | None = None
-    ) -> "Predictor":
+    def of(cls, net: Any, wiring: Wiring, n_outputs: int, noise: Noise | None = None) -> Predictor:
         """Return a predictor without a disturbance model."""
         return cls(net, wiring, noise or silence(n_outputs), no_disturbance(n_outputs))
 
@@ -115,7 +113,7 @@ class Predictor(NamedTuple):
         """The length of the whole state."""
         return self.n_plant + self.n_outputs * sum(noise_depths(self))
 
-    def muted(self) -> "Predictor":
+    def muted(self) -> Predictor:
         """Return the plant model alone."""
         return self._replace(noise=self.noise.muted(), disturbance=no_disturbance(self.n_outputs))
 

@@ -32,7 +32,7 @@ class Segments(NamedTuple):
     estimated: Bools = _NO_ROWS  # marks rows with estimated features, whose error is no noise
 
     @classmethod
-    def between(cls, table: Floats, starts: Ints, stops: Ints, *measurements: Floats) -> "Segments":
+    def between(cls, table: Floats, starts: Ints, stops: Ints, *measurements: Floats) -> Segments:
         """Return the segments from each start to its stop."""
         segment = np.repeat(np.arange(len(starts)), stops - starts)
         return cls(table, rows_between(starts, stops), segment, len(starts), *measurements)
@@ -43,7 +43,7 @@ class Segments(NamedTuple):
         steps = np.arange(len(self.rows))
         return steps - np.maximum.accumulate(steps * (np.diff(self.segment, prepend=-1) != 0))
 
-    def part(self, steps: slice | Ints) -> "Segments":
+    def part(self, steps: slice | Ints) -> Segments:
         """Return some of the steps."""
         return self._replace(rows=self.rows[steps], segment=self.segment[steps])
 
@@ -56,7 +56,7 @@ class Scratch(NamedTuple):
     channels: Floats  # the map's outputs: the plant's, then the next hidden states
 
     @classmethod
-    def of(cls, predictor: Predictor, n_lags: int = 0) -> "Scratch":
+    def of(cls, predictor: Predictor, n_lags: int = 0) -> Scratch:
         """Return space for a predictor; `n_lags` sizes it if its map is not compiled."""
         work = predictor.net.scratch() if predictor.net.compiled else scratch(0, n_lags)
         return cls(work, predictor.noise.scratch(), np.zeros(len(predictor.wiring.bounds) - 1))

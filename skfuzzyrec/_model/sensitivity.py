@@ -42,7 +42,7 @@ class Tangents(NamedTuple):
     channels: Floats  # (n_channels, width): the derivatives of the map's outputs
 
     @classmethod
-    def of(cls, predictor: Predictor, directions: Floats, n_free: int | None) -> "Tangents":
+    def of(cls, predictor: Predictor, directions: Floats, n_free: int | None) -> Tangents:
         """Return space for them; with `n_free` None, for the initial state's columns alone."""
         n_state, n_directions = directions.shape
         first, wiring = n_directions + predictor.noise.theta.size, predictor.wiring

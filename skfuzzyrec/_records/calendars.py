@@ -75,7 +75,7 @@ def dates_of(source: Any) -> Any:
     values = getattr(source.array, "left", source.array)
     try:
         return pd.DatetimeIndex(values)
-    except (TypeError, ValueError):  # each has its own offset from UTC
+    except TypeError, ValueError:  # each has its own offset from UTC
         return pd.to_datetime(values, utc=True)
 
 

@@ -49,7 +49,7 @@ class Clock(NamedTuple):
     def _second(self) -> int:
         return SECOND if self.kind in ("datetime", "timedelta", "period") else 1
 
-    def continues(self, earlier: "Clock") -> bool:
+    def continues(self, earlier: Clock) -> bool:
         """Tell whether this record's times prove that it directly follows another."""
         if self.kind != earlier.kind or self.kind == "position":
             return False

@@ -18,7 +18,7 @@ class Moments(NamedTuple):
         """Each feature's standard deviation."""
         return np.sqrt(self.covariance.diagonal())
 
-    def behind(self, gain: Floats, offset: Floats) -> "Moments":
+    def behind(self, gain: Floats, offset: Floats) -> Moments:
         """Return the moments of x, where these are of ``gain * x + offset``."""
         return Moments((self.mean - offset) / gain, self.covariance / gain / gain[:, None])
 

@@ -26,22 +26,22 @@ class Lags(NamedTuple):
     lag: Ints
 
     @classmethod
-    def of(cls, per_signal: Mapping[Any, Sequence[int]]) -> "Lags":
+    def of(cls, per_signal: Mapping[Any, Sequence[int]]) -> Lags:
         """Build the table from each signal's lags."""
         pairs = [(signal, lag) for signal, lags in per_signal.items() for lag in lags]
         return cls(*np.array(pairs, dtype=np.int64).reshape(-1, 2).T.copy())
 
     @classmethod
-    def union(cls, tables: Sequence["Lags"], order: Sequence[int]) -> "Lags":
+    def union(cls, tables: Sequence[Lags], order: Sequence[int]) -> Lags:
         """Return all the lags of some tables, with the signals in this order."""
         return cls.of({s: sorted({k for own in tables for k in own.of_signal(s)}) for s in order})
 
-    def places(self, some: "Lags") -> Ints:
+    def places(self, some: Lags) -> Ints:
         """Return where some of these lags stand."""
         place = {pair: i for i, pair in enumerate(zip(*self, strict=True))}
         return np.array([place[pair] for pair in zip(*some, strict=True)], dtype=np.int64)
 
-    def take(self, places: Ints) -> "Lags":
+    def take(self, places: Ints) -> Lags:
         """Return the lags at these places."""
         return Lags(self.signal[places], self.lag[places])
 

@@ -21,7 +21,7 @@ class Physics(NamedTuple):
     @classmethod
     def of(
         cls, schema: Schema, record: Record, monotonic_cst: Any, bounds: Any, integrating: Any
-    ) -> "Physics":
+    ) -> Physics:
         """Read the parameters of `NARXRegressor`."""
         if any(own is not None for own in (monotonic_cst, bounds, integrating)):
             schema.check_feedback()

@@ -30,7 +30,7 @@ class Record(NamedTuple):
     histories: dict[int, History] = {}  # by run; their rows stand before the run's own
 
     @classmethod
-    def of_run(cls, signals: Floats) -> "Record":
+    def of_run(cls, signals: Floats) -> Record:
         """Return the record of one run."""
         return cls(signals, np.zeros(1, dtype=np.int64))
 
@@ -79,7 +79,7 @@ class Record(NamedTuple):
         values = self.own(values)
         return values if self.order is None else values[np.argsort(self.order)]
 
-    def continuing(self, histories: dict[int, History]) -> "Record":
+    def continuing(self, histories: dict[int, History]) -> Record:
         """Return the record with these histories before its runs, in place of any that it has."""
         if not histories and not self.histories:
             return self
@@ -92,13 +92,13 @@ class Record(NamedTuple):
             pieces.append(self.signals[first:stop])
         return Record(np.concatenate(pieces), np.cumsum(lengths) - lengths, self.order, histories)
 
-    def alone(self, run: int) -> "Record":
+    def alone(self, run: int) -> Record:
         """Return one run, with its history."""
         history = {0: self.histories[run]} if run in self.histories else {}
         signals = self.signals[self.starts[run] : self.stops[run]]
         return Record.of_run(signals)._replace(histories=history)
 
-    def excerpt(self, n_rows: int, n_pieces: int) -> "Record":
+    def excerpt(self, n_rows: int, n_pieces: int) -> Record:
         """Return at most about `n_rows` rows, in pieces spread over the record."""
         if len(self.signals) <= n_rows:
             return self
@@ -121,12 +121,12 @@ class Record(NamedTuple):
         runs = sorted(range(len(keys)), key=keys.__getitem__)
         return rows_between(self.starts[runs], self.stops[runs])
 
-    def take(self, rows: Ints) -> "Record":
+    def take(self, rows: Ints) -> Record:
         """Return a copy of some rows. A run starts wherever any were left out."""
         opens = (np.diff(rows, prepend=-2) != 1) | np.isin(rows, self.starts)
         return Record(self.signals[rows], np.flatnonzero(opens))
 
-    def holding(self, signals: Ints) -> "Record":
+    def holding(self, signals: Ints) -> Record:
         """Return the record with each missing sample of some signals held from the one before."""
         lost = np.isnan(self.signals[:, signals])
         if not lost.any():

@@ -37,12 +37,12 @@ class Samples(NamedTuple):
     rows: Ints  # each row's position in the user's X
 
     @classmethod
-    def of(cls, X: Floats, Y: Floats, weight: Floats) -> "Samples":
+    def of(cls, X: Floats, Y: Floats, weight: Floats) -> Samples:
         """Return the rows that have a positive weight and hold no NaN."""
         rows = np.arange(len(X))
         return cls(X, Y, weight, rows > 0, rows).take(rows[complete_rows(X, Y) & (weight > 0)])
 
-    def take(self, rows: np.ndarray) -> "Samples":
+    def take(self, rows: np.ndarray) -> Samples:
         """Return the rows at these increasing positions, with weights that average one."""
         if len(rows) == len(self.X):
             return self._replace(weight=self.weight / self.weight.mean())
@@ -50,7 +50,7 @@ class Samples(NamedTuple):
         weight = self.weight[rows]
         return Samples(self.X[rows], self.Y[rows], weight / weight.mean(), follows, self.rows[rows])
 
-    def excerpt(self, size: int) -> "Samples":
+    def excerpt(self, size: int) -> Samples:
         """Return at most about `size` rows, in stretches spread over the record."""
         if len(self.X) <= size:
             return self

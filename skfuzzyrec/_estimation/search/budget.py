@@ -26,7 +26,7 @@ class Budget:
     spent: float = 0.0
 
     @classmethod
-    def of(cls, offer: Offer) -> "Budget":
+    def of(cls, offer: Offer) -> Budget:
         """Return the budget for a record."""
         size = np.clip(offer.task.Y.size, 1000, _MOST_MEASUREMENTS) / 1000
         is_narrow = offer.goal.n_states == 0 and len(offer.task.Y) <= LONG

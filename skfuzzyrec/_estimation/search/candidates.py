@@ -89,13 +89,13 @@ class Candidate(NamedTuple):
             predictor, start.prior, *criterion, initial=self.initial, **options | changes
         )
 
-    def at(self, point: Point) -> "Candidate":
+    def at(self, point: Point) -> Candidate:
         """Return it with the parameters that training has reached."""
         noise = point.noise if point.noise.order else self.predictor.noise
         predictor = self.predictor._replace(net=point.net, noise=noise)
         return self._replace(predictor=predictor, initial=point.initial)
 
-    def starting(self, states: Floats) -> "Candidate":
+    def starting(self, states: Floats) -> Candidate:
         """Return it for other segments, which start in these plant states."""
         if self.initial is None:
             return self
@@ -103,7 +103,7 @@ class Candidate(NamedTuple):
         offsets = (states - center) / directions.diagonal()
         return self._replace(initial=InitialStates(center + 0 * states, directions, offsets))
 
-    def moved_to(self, data: EstimationData) -> "Candidate":
+    def moved_to(self, data: EstimationData) -> Candidate:
         """Return it on other rows, or other dead times. Each segment starts from its old course."""
         moved = self._replace(data=data, score=None, is_settled=False)
         if not self.initial:
@@ -136,7 +136,7 @@ class Candidate(NamedTuple):
         features[:, wiring.features] = np.where(np.isnan(fed), features[:, wiring.features], fed)
         return features[(np.abs(features) < HUGE).all(axis=1)]
 
-    def with_net(self, net: Any) -> "Candidate":
+    def with_net(self, net: Any) -> Candidate:
         """Return it with another map."""
         return self._replace(predictor=self.predictor._replace(net=net))
 

@@ -123,7 +123,7 @@ class Contest:
         results = self.workers.map(lambda job, rng: self._judged(job, rng, factory), jobs, None)
         return min(self._counted(results), key=self.judge.merit)
 
-    def is_far_behind(self, other: "Contest") -> bool:
+    def is_far_behind(self, other: Contest) -> bool:
         """Tell whether the best candidate is worse than another contest's, beyond any doubt."""
         own, theirs = (self.judge.merit(contest.ranking[0]) for contest in (self, other))
         return own > theirs + MOST_DOUBT

@@ -33,7 +33,7 @@ class Criterion(NamedTuple):
             variance = squares / np.maximum(self.weight.sum(axis=0), 1e-300)
         return np.where(variance < np.inf, variance, np.inf)
 
-    def thinned(self, n_steps: int) -> "Criterion":
+    def thinned(self, n_steps: int) -> Criterion:
         """Return about this many of the steps, in whole segments from all over the record."""
         share = n_steps / len(self.target)
         if share >= 1:
@@ -56,7 +56,7 @@ class EstimationData(NamedTuple):
     rows: Ints  # each row's position in the record
 
     @classmethod
-    def of(cls, record: Record, lags: Lags, outputs: Ints, weight: Floats) -> "EstimationData":
+    def of(cls, record: Record, lags: Lags, outputs: Ints, weight: Floats) -> EstimationData:
         """Tabulate a record's lags, and cut it wherever an input is missing."""
         measured = ~np.isnan(record.signals[:, outputs])
         signals, table = record.signals, lags.table(record.signals, record.starts)
@@ -108,7 +108,7 @@ class EstimationData(NamedTuple):
         depth = rows - self.starts[np.searchsorted(self.starts, rows, "right") - 1]
         return bool(depth.max(initial=-1) + 1 < SHORTEST_RUN)
 
-    def with_lags(self, lags: Lags) -> "EstimationData":
+    def with_lags(self, lags: Lags) -> EstimationData:
         """Return the same rows with other lags. Before its run, a signal had its first value."""
         firsts = self.record.starts[self.record.run_of(self.rows)]
         rows = np.maximum(self.rows[:, None] - lags.lag, firsts[:, None])
@@ -145,18 +145,18 @@ class EstimationData(NamedTuple):
             segments, self.Y[segments.rows], self.weight[segments.rows] * scored[:, None]
         )
 
-    def excerpt(self, size: int) -> "EstimationData":
+    def excerpt(self, size: int) -> EstimationData:
         """Return at most about `size` rows, in long pieces spread over the record."""
         if len(self.Y) <= size:
             return self
         return self._take(telling_rows(self.table, size, _EXCERPT_PIECES))._trimmed()
 
-    def _take(self, rows: Ints) -> "EstimationData":
+    def _take(self, rows: Ints) -> EstimationData:
         starts = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | np.isin(rows, self.starts))
         kept = {name: getattr(self, name)[rows] for name in _BY_ROW}
         return self._replace(starts=starts, **kept)
 
-    def _trimmed(self) -> "EstimationData":
+    def _trimmed(self) -> EstimationData:
         """Let each segment start from measured lags, unless those are rare."""
         if not len(self.Y) or self.is_sparse or self.anchored[self.starts].all():
             return self

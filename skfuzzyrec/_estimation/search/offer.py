@@ -24,7 +24,7 @@ class Offer(NamedTuple):
     has_narx: bool
 
     @classmethod
-    def of(cls, task: Task, goal: Goal, selection: Selection, is_sparse: bool) -> "Offer":
+    def of(cls, task: Task, goal: Goal, selection: Selection, is_sparse: bool) -> Offer:
         """Return the offer, unless its plainest network is too large for Newton's method."""
         may_have_states = goal.n_states is None and bool(selection.dead_times)
         offer = cls(task, goal, selection, not (goal.n_states or (may_have_states and is_sparse)))

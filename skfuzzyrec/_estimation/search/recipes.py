@@ -43,7 +43,7 @@ class Menu(NamedTuple):
     has_taps: bool  # whether any input's lags are open
 
     @classmethod
-    def of(cls, offer: Offer, dead_times: DeadTimes, n_values: float) -> "Menu":
+    def of(cls, offer: Offer, dead_times: DeadTimes, n_values: float) -> Menu:
         """Return the menu for these inputs, on so many measurements."""
         narx = [Recipe(0, variant=variant) for variant in range(len(ORDERS) * offer.has_narx)]
         distinct = {
@@ -107,7 +107,7 @@ class Menu(NamedTuple):
             return Job(recipe, parent, goes_on=True)
         shapes = _UNITS, _WHITENINGS, _ALPHAS, _SHARPNESSES
         recipe = recipe._replace(
-            shape=Shape(*map(varied, shapes, old.shape or [None] * len(shapes))),
+            shape=Shape(*map(varied, shapes, old.shape or [None] * len(shapes), strict=True)),
             variant=varied(range(len(ORDERS)), old.variant),
             taps=varied((0, 0, 1, 2), old.taps),
         )

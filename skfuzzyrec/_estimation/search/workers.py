@@ -4,14 +4,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ..one_step.samples import Progress
 
-Result = TypeVar("Result")
-Job = Callable[[Any, np.random.RandomState], Result]
+type Job[Result] = Callable[[Any, np.random.RandomState], Result]
 
 
 class Workers:
@@ -21,11 +20,11 @@ class Workers:
         self.rng, self.n_threads, self.progress = rng, n_threads, progress
         self.stopped = False  # whether a callback has asked for an end
 
-    def map(self, job: Job[Result], items: Sequence[Any], name: str | None) -> list[Result]:
+    def map[Result](self, job: Job[Result], items: Sequence[Any], name: str | None) -> list[Result]:
         """Return the job's result on each item, or on the first few if a callback stops it."""
         return list(self.stream(job, items, len(items), name, len(items)))
 
-    def stream(
+    def stream[Result](
         self, job: Job[Result], items: Iterable[Any], ahead: int, name: str | None, most: int
     ) -> Iterator[Result]:
         """Yield the results in order. An item is drawn once that `ahead` places before is yielded.

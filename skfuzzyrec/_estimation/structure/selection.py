@@ -45,7 +45,7 @@ class Selection(NamedTuple):
         """The inputs that the screens or the user speak for."""
         return self.dead_times.keys() - self.spare.keys()
 
-    def hopeful(self) -> "Selection":
+    def hopeful(self) -> Selection:
         """Return the selection with the likeliest spare input, if it has no other."""
         first = dict(list(self.spare.items())[:1])
         return self if self.dead_times else self._replace(dead_times=first)

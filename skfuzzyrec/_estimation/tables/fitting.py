@@ -77,7 +77,7 @@ class _Trial(NamedTuple):
     errors: Floats
 
     @classmethod
-    def of(cls, family: TableFamily, samples: Samples, progress: Progress) -> "_Trial":
+    def of(cls, family: TableFamily, samples: Samples, progress: Progress) -> _Trial:
         screening, relevant, (X, Y, weight, _, _) = None, samples, samples
         if X.shape[1] > WIDE and len(X) >= _FEWEST_TO_SCREEN and not fit_linear(X, Y, weight).exact:
             screening = screen(X, Y, weight)

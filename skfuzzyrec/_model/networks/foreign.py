@@ -39,7 +39,7 @@ class Foreign(NamedTuple):
         slopes = [(self.values(X + h) - self.values(X - h)) / (2 * h.sum()) for h in steps]
         return np.stack(slopes, axis=2)
 
-    def behind(self, gain: Floats, offset: Floats) -> "Foreign":
+    def behind(self, gain: Floats, offset: Floats) -> Foreign:
         """Return the map that takes x where this one takes ``gain * x + offset``."""
         sizes = None if self.sizes is None else self.sizes / np.abs(gain)
         return Foreign(self.regressor, self.gain * gain, self.gain * offset + self.offset, sizes)

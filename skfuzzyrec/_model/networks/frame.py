@@ -22,7 +22,7 @@ class Frame(NamedTuple):
     # last value of an integrating output does.
     carry: Floats = np.zeros((0, 0))
 
-    def behind(self, gain: Floats, offset: Floats) -> "Frame":
+    def behind(self, gain: Floats, offset: Floats) -> Frame:
         """Return the frame that takes x where this one takes ``gain * x + offset``."""
         return self._replace(
             center=(self.center - offset) / gain,
@@ -30,13 +30,13 @@ class Frame(NamedTuple):
             carry=self.carry * gain[: len(self.carry), None],
         )
 
-    def among(self, places: Ints, n_features: int) -> "Frame":
+    def among(self, places: Ints, n_features: int) -> Frame:
         """Return the frame of more features, among which its own stand at these places."""
         center, mixing = np.zeros(n_features), np.zeros((n_features, self.mixing.shape[1]))
         center[places], mixing[places] = self.center, self.mixing
         return self._replace(center=center, mixing=mixing)
 
-    def undone(self, gain: Floats, offset: Floats) -> "Frame":
+    def undone(self, gain: Floats, offset: Floats) -> Frame:
         """Return the frame that gives y where this one gives ``gain * y + offset``."""
         return self._replace(
             y_center=(self.y_center - offset) / gain,
@@ -44,7 +44,7 @@ class Frame(NamedTuple):
             carry=self.carry / gain[: self.carry.shape[1]],
         )
 
-    def scaling_to(self, other: "Frame") -> tuple[Floats, Floats]:
+    def scaling_to(self, other: Frame) -> tuple[Floats, Floats]:
         """Return the gain and offset behind which this frame is the other."""
         squares = (self.mixing**2).sum(axis=1) + (self.carried_slopes**2).sum(axis=0)
         products = (self.mixing * other.mixing).sum(axis=1)

@@ -107,11 +107,11 @@ class Perceptron(NamedTuple):
         """Return df/dx on each row."""
         return row_gradients(self, X)
 
-    def behind(self, gain: Floats, offset: Floats) -> "Perceptron":
+    def behind(self, gain: Floats, offset: Floats) -> Perceptron:
         """Return the network that takes x where this one takes ``gain * x + offset``."""
         return self._replace(frame=self.frame.behind(gain, offset))
 
-    def among(self, places: Ints, n_features: int) -> "Perceptron":
+    def among(self, places: Ints, n_features: int) -> Perceptron:
         """Return the network of more features, which ignores all but those at these places."""
         return self._replace(frame=self.frame.among(places, n_features))
 

@@ -165,5 +165,6 @@ Change = tuple[Any, Any]  # a network before and after
 def changed_alike(net: Any, change: Change) -> Any:
     """Return a network changed as its copy behind some scalers was."""
     before, after = change
-    is_same = all(map(np.array_equal, (before.theta, *before.frame), (after.theta, *after.frame)))
+    old, new = (before.theta, *before.frame), (after.theta, *after.frame)
+    is_same = all(map(np.array_equal, old, new, strict=True))
     return net if is_same else after.behind(*before.frame.scaling_to(net.frame))

@@ -137,11 +137,11 @@ class Rules(NamedTuple):
         """Return df/dx on each row."""
         return row_gradients(self, X)
 
-    def behind(self, gain: Floats, offset: Floats) -> "Rules":
+    def behind(self, gain: Floats, offset: Floats) -> Rules:
         """Return the network that takes x where this one takes ``gain * x + offset``."""
         return self._replace(frame=self.frame.behind(gain, offset))
 
-    def among(self, places: Ints, n_features: int) -> "Rules":
+    def among(self, places: Ints, n_features: int) -> Rules:
         """Return the network of more features, which ignores all but those at these places."""
         frame, own = self.frame.among(places, n_features), self.blocks()
         premises = np.zeros((n_features, n_features))

@@ -20,7 +20,7 @@ class Warp(NamedTuple):
     offset: Floats
 
     @classmethod
-    def of(cls, X: Floats) -> "Warp | None":
+    def of(cls, X: Floats) -> Warp | None:
         """Return the warp of the heavy-tailed features, if there are any."""
         lowest, highest = X.min(axis=0), X.max(axis=0)
         ordered = np.sort(X[:: 1 + len(X) // _MOST_ROWS], axis=0)
@@ -78,7 +78,7 @@ class Warped(NamedTuple):
         Z, (bent, gain, _) = self.features(X), self.warp
         return self.net.gradients(Z) * np.where(bent, gain / np.cosh(Z * bent), 1)[:, None]
 
-    def behind(self, gain: Floats, offset: Floats) -> "Warped":
+    def behind(self, gain: Floats, offset: Floats) -> Warped:
         """Return the map that takes x where this one takes ``gain * x + offset``."""
         bent, own_gain, own_offset = self.warp
         warp = Warp(bent, own_gain * gain, own_gain * offset + own_offset)
