@@ -167,6 +167,23 @@ def load(_: Any, array: Any, start: Any, count: Any) -> Any:
     return (_LANES(array, types.int64, types.int64), lower) if _is_flat(array) else None
 
 
+def _store_in_parts(builder: Any, vector: Any, pointer: Any, count: Any) -> None:
+    """Write fewer than all the lanes: four, two and one of them, as the bits of `count` say."""
+    pointer = builder.bitcast(pointer, ir.DoubleType().as_pointer())
+    count = builder.select(builder.icmp_signed(">", count, count.type(0)), count, count.type(0))
+    for size in 4, 2, 1:
+        n_taken = builder.and_(count, count.type(size))
+        is_taken = builder.icmp_signed("!=", n_taken, count.type(0))
+        order = ir.VectorType(_INDEX, size)
+        first, rest = (
+            builder.shuffle_vector(vector, vector, order(list(range(at, at + size))))
+            for at in (0, size)
+        )
+        with builder.if_then(is_taken):
+            builder.store(first, builder.bitcast(pointer, first.type.as_pointer()), align=8)
+        vector, pointer = builder.select(is_taken, rest, first), builder.gep(pointer, [n_taken])
+
+
 @intrinsic
 def store(_: Any, array: Any, start: Any, count: Any, value: Any) -> Any:
     """Write up to `count` lanes at a flat position."""
@@ -177,8 +194,11 @@ def store(_: Any, array: Any, start: Any, count: Any, value: Any) -> Any:
             with then:
                 builder.store(args[3], pointer, align=8)
             with otherwise:
-                masked = args[3], pointer, _INDEX(8), mask
-                _call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), *masked)
+                if "+avx512f" in context.codegen().magic_tuple()[2]:
+                    masked = args[3], pointer, _INDEX(8), mask
+                    _call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), *masked)
+                else:  # AVX2's masked store is very slow on AMD's processors
+                    _store_in_parts(builder, args[3], pointer, args[2])
         return context.get_dummy_value()
 
     return (types.none(array, types.int64, types.int64, _LANES), lower) if _is_flat(array) else None
