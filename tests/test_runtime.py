@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from plants import narx, tank
 from sklearn import clone, config_context
-from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score
@@ -26,7 +26,7 @@ from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXEmbedding
 X = tank(200)
 
 
-class Log:
+class Log(FitCallback):
     def __init__(self, stop=False):
         self.events, self.stop, self.threads = [], stop, set()
 
@@ -74,16 +74,16 @@ def test_the_progress_bar_shows_under_a_search_and_in_a_pipeline(regressor, caps
 
 
 def logged(monitor):
-    return [row["r2"] for row in monitor.get_logs().data if "r2" in row]
+    return [row["r2"] for row in monitor.get_logs().train_scores if "r2" in row]
 
 
 def test_a_scoring_monitor_logs_the_steps_and_the_result(regressor):
-    features, monitor = NARXEmbedding().fit_transform(X, X.level)[2:], ScoringMonitor(scoring="r2")
+    features = NARXEmbedding().fit_transform(X, X.level)[2:]
+    monitor, inner, outer = (ScoringMonitor(scoring_train="r2") for _ in range(3))
     regressor.set_callbacks(monitor).fit(features, X.level[2:])
     assert len(logged(monitor)) > 2 and min(logged(monitor)) > 0.9
     assert regressor.score(features, X.level[2:]) in logged(monitor)
 
-    inner, outer = ScoringMonitor(scoring="r2"), ScoringMonitor(scoring="r2")
     plant = narx(regressor.set_callbacks(inner)).set_callbacks(outer).fit(X, X.level)
     assert logged(outer) == [r2_score(X.level, plant.predict(X))] and logged(inner)[0] > 0.99
 
