@@ -256,6 +256,26 @@ def test_taught_rules_do_what_the_perceptrons_of_the_search_do():
     assert rmse(rules.simulate(test), neurons.simulate(test)) < 0.02 * test.level.std()
 
 
+def test_taught_rules_follow_their_teacher_from_its_initial_states_and_under_stress(monkeypatch):
+    pairs, adopted = [], identification.adopted
+
+    def noted(winner, *arguments):
+        pairs.append((winner, (result := adopted(winner, *arguments))[0]))
+        return result
+
+    monkeypatch.setattr(identification, "adopted", noted)
+    rng = np.random.default_rng(0)
+    u = rng.uniform(-1, 1, (8, 20)).repeat(5, axis=1)
+    ringing = lfilter([0, 0.1], [1, -1.8, 0.95], np.tanh(3 * u), zi=rng.normal(size=(8, 2)))[0]
+    y = np.tanh(ringing / 2).ravel() + rng.normal(0, 0.005, u.size)
+    X = pd.DataFrame({"u": u.ravel(), "y": y, "run": np.arange(8).repeat(100)})
+    NARXRegressor(group="run", n_states=3, n_candidates=3, random_state=0).fit(X, X.y)
+    (teacher, rules), stress = pairs[0], Stress(pairs[0][0].data)
+    error = rmse(teacher.course()[0], teacher.data.Y)
+    assert rmse(rules.course()[0], teacher.course()[0]) < 0.5 * error
+    assert np.median(np.abs(stress.run(rules) - stress.run(teacher))) * np.ptp(y) < error
+
+
 def test_a_revision_may_drop_the_one_input_that_reacts(monkeypatch):
     select = identification.select_lags
 

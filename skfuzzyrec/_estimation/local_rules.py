@@ -6,6 +6,7 @@ centres and spacings make up the rest.
 """
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,8 +38,6 @@ _SLIGHT = 0.1  # of the largest effect on an output: the sign of a smaller one s
 # training, and the second is the most that believable rules are worth.
 _AFFORDABLE, DEAR = 0.04, 0.2
 _FREE = 0.01  # about what the weights that are saved would cost on new rows
-_POLISHED = 0.1  # how far polishing may move a weight, in the size of the network's errors
-MOST_WEIGHTS = 700  # more make that too slow
 
 Trial = tuple[Rules, Ints]  # with which of the original rules each began as
 
@@ -52,10 +51,12 @@ class Manner(NamedTuple):
     spacing: float  # at first, in deviations, for a lone premise
     crowding: float  # it is divided by this power of the number of rules
     n_steps: int  # for the centres and spacings
+    freedom: float  # how far polishing may move a weight, in the size of the network's errors
 
 
 # The first makes smooth rules easier to read. The second follows neurons, which bend more sharply.
-TIDY, FAITHFUL = Manner((0.1, 0.02, 0.004), 1.5, 0.0, 6), Manner((1.0, 0.05), 1.8, 0.5, 12)
+TIDY = Manner((0.1, 0.02, 0.004), 1.5, 0.0, 6, 0.1)
+FAITHFUL = Manner((0.3,), 1.8, 0.5, 12, 0.2)
 
 
 class Imitation(NamedTuple):
@@ -146,13 +147,12 @@ class Imitation(NamedTuple):
             judged.append((self._cost(trial[0], likeness), trial))
             if judged[-1][0] < _AFFORDABLE:
                 return judged[-1]
-        rules, kept = min(judged, key=lambda pair: pair[0])[1]
-        if len(rules.theta) <= MOST_WEIGHTS:
-            prior = self._prior(rules, _POLISHED)._replace(mean=rules.theta.copy())
-            n_free = len(rules.theta) if moving else rules.n_proportional
-            polished = likeness.polished(rules, prior, n_free)
-            judged.append((self._cost(polished, likeness), (polished, kept)))
-        return min(judged, key=lambda pair: pair[0])
+        rules, kept = min(judged, key=itemgetter(0))[1]
+        prior = self._prior(rules, self.manner.freedom)._replace(mean=rules.theta.copy())
+        n_free = len(rules.theta) if moving else rules.n_proportional
+        polished = likeness.polished(rules, prior, n_free, _FREE)
+        judged.append((self._cost(polished, likeness), (polished, kept)))
+        return min(judged, key=itemgetter(0))
 
     def _cost(self, rules: Rules, likeness: Likeness) -> float:
         return max(likeness.distance(rules), 0) + DEAR * (not self.is_believable(rules))

@@ -21,9 +21,9 @@ from .._records.overwriting import influential_columns
 from ..kernels import check_spacing
 from .adam import Schedule
 from .family import Describe, Family, Fit
-from .likeness import Likeness
+from .likeness import FEW_WEIGHTS, Likeness
 from .linear import Linear, fit_linear
-from .local_rules import DEAR, FAITHFUL, MOST_WEIGHTS, Imitation, Trial
+from .local_rules import DEAR, FAITHFUL, Imitation, Trial
 from .matrices import MANY_WEIGHTS
 from .objective import Objective, Point
 from .one_step import rulebase
@@ -45,7 +45,7 @@ _CONSTANT_RULES_PER_UNIT = 4  # about what it takes to do one sloped rule's work
 # A rule has a slope for each pair of hidden states, so fewer measurements than this support few.
 _SHORT, _STATE_RULES_PER_UNIT = 2500, 0.5
 _FEW_RULES = (4, 8)  # to imitate a network: more are seldom read, and gain little
-_TAUGHT_RULES = (4, 8, 16)  # to imitate a perceptron, which may bend more sharply
+_FEWEST_TAUGHT, _MOST_TAUGHT = 4, 16  # rules to imitate a perceptron, which may bend sharply
 _TUBE = 0.3  # of the linear model's error, so that most of what it misses is support
 _NARROWEST_TUBE = 0.02  # of the output's deviation; in a narrower one every row is support
 
@@ -231,14 +231,13 @@ class RuleFamily:
             teacher.net, likeness.loop, samples.Y.shape[1], likeness.X, FAITHFUL
         )
 
-        def trials() -> Iterator[Trial]:
-            for n_rules in _TAUGHT_RULES:
-                start = imitation.start(samples.X[support], n_rules)
-                yield from imitation.tied(start, moving=True)
-                if 2 * len(start[0].theta) > MOST_WEIGHTS:
-                    return
+        def trials(n_rules: int) -> Iterator[Trial]:
+            yield from imitation.tied(imitation.start(samples.X[support], n_rules), moving=True)
 
-        net, kept = imitation.fewest(trials(), likeness, moving=True)[1]
+        weights_per_rule = teacher.net.blocks().linear.size + samples.X.shape[1]
+        most = int(np.clip(FEW_WEIGHTS // weights_per_rule - 1, _FEWEST_TAUGHT, _MOST_TAUGHT))
+        few = most > _FEWEST_TAUGHT and imitation.as_good(trials(_FEWEST_TAUGHT), likeness)
+        net, kept = few or imitation.fewest(trials(most), likeness, moving=True)[1]
         return Start(net, blank_prior(len(net.theta)), 0, 0.0, samples.rows[support[kept]])
 
     def _believable(

@@ -6,15 +6,20 @@ import numpy as np
 
 from ..._jit import Ints
 from ..._model.loop import Loop
+from ..._model.recursion import Segments
 from ..family import Family
 from ..likeness import Likeness
+from ..objective import InitialStates
 from ..one_step.samples import Samples
 from .candidates import Candidate, finite
 from .data import Criterion
 from .stress import Stress
 from .training import criterion_of
 
-_ROWS = 4000  # enough to compare two networks on
+_ROWS = 9000  # a copy that is trained on fewer goes astray on the others
+# A copy also follows the winner through so many rows of the stress test, which count for less.
+_IMAGINED_ROWS, _IMAGINED_WEIGHT = 2000, 0.1
+_HELD = 1e-9  # a spread that keeps an initial state where it is
 _SCATTER = 0.5  # of the features' spread: a copy must also hold this far off the beaten track
 _NEAR_ENOUGH = 0.1  # of a winner's own mean square error: a nearer copy earns little
 
@@ -49,14 +54,31 @@ def _likeness(
     """Return what it takes to give the winner's own predictions."""
     if (excerpt := winner.data.excerpt(_ROWS)).scored.any():
         winner = winner.moved_to(excerpt)
-    criterion = criterion_of(winner, horizon)
-    predicted = finite(winner.predict(criterion.segments))
-    variance = criterion.variance(predicted)
-    own = Criterion(criterion.segments, predicted, criterion.weight)
+    criterion, X = criterion_of(winner, horizon), winner.data.table
+    variance = criterion.variance(finite(winner.predict(criterion.segments)))
+    segments, weight = criterion.segments, criterion.weight
+    if not (horizon or winner.recipe.one_step):
+        winner, segments = _with_imagined_runs(winner)
+        extra = [(0, len(segments.rows) - len(weight)), (0, 0)]
+        weight = np.pad(weight, extra, constant_values=_IMAGINED_WEIGHT)
+        X = winner.features(segments)
+    if winner.initial:  # a copy gets the winner's initial states, so it must suit them as they are
+        states = winner.initial.values
+        held = _HELD * winner.initial.directions[:, :1]
+        winner = winner._replace(initial=InitialStates(states, held, 0 * states[:, :1]))
+    own = Criterion(segments, finite(winner.predict(segments)), weight)
     objective = winner.objective(own, floor=_NEAR_ENOUGH * variance)
     loop = Loop.of(winner.predictor.wiring, winner.data.lags, inputs)
-    X = winner.data.table
-    if not (horizon or winner.recipe.one_step):
-        X = np.vstack([winner.features(), Stress(winner.data).features(winner)])
     X = np.vstack([X, X + _SCATTER * (rng.permutation(X) - X.mean(axis=0))])
     return Likeness(loop, X, objective, variance)
+
+
+def _with_imagined_runs(winner: Candidate) -> tuple[Candidate, Segments]:
+    """Return the record's runs and then some of the stress test's, and the winner for them all."""
+    data = winner.data
+    stressed, imagined = Stress(data, _IMAGINED_ROWS, exaggeration=1.0).prepared(winner)
+    table = np.vstack([data.table, imagined.table])
+    starts = np.append(data.starts, len(data.table) + np.flatnonzero(imagined.depth == 0))
+    if winner.initial and stressed.initial:
+        winner = winner.starting(np.vstack([winner.initial.values, stressed.initial.values]))
+    return winner, Segments.between(table, starts, np.append(starts[1:], len(table)))

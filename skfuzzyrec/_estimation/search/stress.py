@@ -20,18 +20,20 @@ MARGIN = 2.0  # a model may go this many times as far as the outputs' range, or 
 class Stress:
     """The same imagined runs for all the candidates on some rows."""
 
-    def __init__(self, data: EstimationData) -> None:
+    def __init__(
+        self, data: EstimationData, n_rows: int = _ROWS, exaggeration: float = _EXAGGERATION
+    ) -> None:
         rng, length = np.random.RandomState(0), min(_PIECE, len(data.Y) // 3 + 1)
-        firsts = rng.randint(len(data.Y) - length + 1, size=_ROWS // length)
+        firsts = rng.randint(len(data.Y) - length + 1, size=n_rows // length)
         self._rows = (firsts[:, None] + np.arange(length)).ravel()
         gains = np.exp(rng.uniform(-_AMPLITUDE, _AMPLITUDE, len(firsts)))
         self._gains = gains.repeat(length)[:, None]
         self._starts = np.arange(_RUNS) * (len(firsts) // _RUNS) * length
         self._stops = np.append(self._starts[1:], len(self._rows))
-        self._leaps = np.where(np.arange(_RUNS) % 2, _EXAGGERATION, 1.0)[:, None]
+        self._leaps = np.where(np.arange(_RUNS) % 2, exaggeration, 1.0)[:, None]
         self._center, self._range = data.Y.mean(axis=0), np.ptp(data.Y, axis=0) + 1e-300
 
-    def _prepared(self, candidate: Candidate) -> tuple[Candidate, Segments]:
+    def prepared(self, candidate: Candidate) -> tuple[Candidate, Segments]:
         """Return the candidate with a first state for each run, and the runs over its lags."""
         data, mean = candidate.data, candidate.data.table.mean(axis=0)
         leaps = self._leaps.repeat(self._stops - self._starts, axis=0)
@@ -42,14 +44,9 @@ class Stress:
             candidate = candidate.starting(usual + (states - usual) * self._leaps)
         return candidate, Segments.between(table, self._starts, self._stops)
 
-    def features(self, candidate: Candidate) -> Floats:
-        """Return what a candidate's map is given in the first run, which starts as usual."""
-        candidate, segments = self._prepared(candidate)
-        return candidate.features(segments)[: self._stops[0]]
-
     def run(self, candidate: Candidate) -> Floats:
         """Return the outputs' distances from their means in the record, in their ranges there."""
-        candidate, segments = self._prepared(candidate)
+        candidate, segments = self.prepared(candidate)
         distances = finite(candidate.predict(segments)) - self._center
         return distances / np.maximum(self._range, np.abs(distances).max(axis=0) / HUGE)
 
