@@ -9,10 +9,11 @@ from scipy import signal
 from ._jit import Floats
 from ._model.equilibrium import equilibrium, integrates, nearest_rest
 from ._model.forecasting import last_history
-from ._model.linearization import linearized
+from ._model.linearization import StateSpace, linearized
 from ._model.median import median, middle
 from ._model.model import Model
 from ._model.prediction import run_free
+from ._model.reduction import reduced
 from ._records.categories import coded_labels, indicators
 from ._records.schema import Schema
 from ._rollouts import Rollouts
@@ -209,9 +210,9 @@ def linearize(
     Returns
     -------
     scipy.signal.StateSpace
-        Discrete, with the record's sampling step as `dt` (in seconds for dates). Its states
-        are the past outputs, any hidden states and the past inputs. For a time series, its
-        inputs are disturbances added to the outputs.
+        Discrete, with the record's sampling step as `dt` (in seconds for dates). It is the
+        plant alone, with only the states that matter to its response, so they need have no
+        physical meaning. For a time series, its inputs are disturbances added to the outputs.
 
     Examples
     --------
@@ -226,6 +227,14 @@ def linearize(
     array([0.  , 1.  , 1.5 , 1.75])
     """
     dynamic = view_of(model).dynamic()
+    schema, spread = dynamic.schema, np.nan_to_num(dynamic.usual_signals()[1], posinf=1)
+    sources = schema.inputs if len(schema.inputs) else schema.outputs
+    system = reduced(_linearized_at(dynamic, inputs, outputs), spread[sources], dynamic.spread)
+    return signal.StateSpace(*system, dt=schema.clock.period)
+
+
+def _linearized_at(dynamic: Model, inputs: Any, outputs: Any) -> StateSpace:
+    """Return the linear model at an operating point as the user gives it, with all its states."""
     schema = dynamic.schema
     u = _levels(schema, inputs, schema.inputs, "inputs")
     y = None if outputs is None else _levels(schema, outputs, schema.outputs, "outputs")
@@ -240,7 +249,7 @@ def linearize(
             "The model has no steady state at these inputs, as with an integrator. Give the "
             "operating point's outputs too."
         )
-    return signal.StateSpace(*linearized(dynamic, u[0], rests), dt=schema.clock.period)
+    return linearized(dynamic, u[0], rests)
 
 
 def step_response(
@@ -327,13 +336,12 @@ def frequency_response(
     >>> abs(frequency_response(plant, 0.0, omega=[0, np.pi]).response).ravel().round(3)
     array([2.   , 0.667])
     """
-    system = linearize(model, inputs, outputs)
+    dynamic = view_of(model).dynamic()
+    system, period = _linearized_at(dynamic, inputs, outputs), dynamic.schema.clock.period
     if omega is None:
-        omega = np.pi / system.dt * np.geomspace(_LOWEST, 1, _N_FREQUENCIES)
+        omega = np.pi / period * np.geomspace(_LOWEST, 1, _N_FREQUENCIES)
     omega, unit = np.ravel(omega).astype(np.float64), np.eye(len(system.A))
-    states = [
-        np.linalg.solve(z * unit - system.A, system.B) for z in np.exp(1j * omega * system.dt)
-    ]
+    states = [np.linalg.solve(z * unit - system.A, system.B) for z in np.exp(1j * omega * period)]
     return FrequencyResponse(omega, system.C @ np.array(states) + system.D)
 
 
