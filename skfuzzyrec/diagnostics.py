@@ -236,7 +236,7 @@ def validate(
     residuals = np.where(judged(dynamic, record, 1)[:, None], Y - ahead(dynamic, record, 1), np.nan)
     inputs = {str(schema.labels[s]): record.signals[:, s] for s in schema.inputs}
     tests = _tests(
-        view.outputs, Y, residuals, inputs, record.starts, n_lags, min(1, schema.lags.lag.min())
+        view.outputs, Y, residuals, inputs, record.starts, n_lags, int(schema.lags.lag.min() > 0)
     )
     ours, held, linear = np.moveaxis(np.reshape(errors, (len(kept), 3, Y.shape[1])), 1, 0)
     tests += _late_tests(dynamic, record, residuals, view.outputs, n_lags)

@@ -136,9 +136,8 @@ class Model(NamedTuple):
                 max(record.starts[run], record.stops[run] - MOST_KEPT) : record.stops[run]
             ]
             measured = np.flatnonzero(~np.isnan(last[:, self.schema.outputs]).all(axis=1))
-            return self.history_of(
-                record, run, min(max(extra, len(last) - 1 - measured.max(initial=-1)), MOST_KEPT)
-            )
+            n_unmeasured = len(last) - 1 - int(measured.max(initial=-1))
+            return self.history_of(record, run, min(max(extra, n_unmeasured), MOST_KEPT))
 
         return find_endings(record, runs, history)
 

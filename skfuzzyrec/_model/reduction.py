@@ -19,8 +19,8 @@ def reduced(system: StateSpace, input_scale: Floats, output_scale: Floats) -> St
     A, B, C, D = system = _connected(system)
     if not len(A):
         return system
-    (slow, B_slow, C_slow), fast = _split(A, B * input_scale, C / output_scale[:, None])
-    fast, B_fast, C_fast = _truncated(*fast)
+    (slow, B_slow, C_slow), settling = _split(A, B * input_scale, C / output_scale[:, None])
+    fast, B_fast, C_fast = _truncated(*settling)
     if len(slow) + len(fast) == len(A):
         return system
     B, C = np.vstack([B_slow, B_fast]), np.hstack([C_slow, C_fast])
