@@ -97,6 +97,9 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         Whether spikes, fill values, frozen stretches and shutdowns are left out of training.
     n_candidates : "auto" or int, default="auto"
         How many nonlinear networks the search tries. Fewer are faster.
+    max_networks : "auto" or int, default="auto"
+        The most networks that the model may combine; "auto" is seven. One network runs fastest
+        and is smooth, as an optimiser needs, but can be less accurate on a short record.
     n_jobs : int or None, default=None
         Threads for the search; -1 for all processors. The model does not depend on it.
     random_state : int, RandomState or None, default=None
@@ -147,6 +150,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         "clean": ["boolean"],
         "n_jobs": [Integral, None],
         "n_candidates": [AUTO, count_from(1)],
+        "max_networks": [AUTO, count_from(1)],
         "random_state": ["random_state"],
     }
 
@@ -167,6 +171,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         time: Any = "auto",
         clean: bool = True,
         n_candidates: int | str = "auto",
+        max_networks: int | str = "auto",
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -184,6 +189,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         self.time = time
         self.clean = clean
         self.n_candidates = n_candidates
+        self.max_networks = max_networks
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -405,9 +411,10 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         estimator = SVRNeuroFuzzyRegressor() if self.estimator is None else clone(self.estimator)
         *before, last = steps_of(estimator)
         auto, n_threads = isinstance(self.horizon, str), effective_n_jobs(self.n_jobs or 1)
-        goal = Goal(
-            given(self.horizon), auto, given(self.n_states), given(self.n_candidates), n_threads
+        n_states, n_candidates, max_networks = map(
+            given, (self.n_states, self.n_candidates, self.max_networks)
         )
+        goal = Goal(given(self.horizon), auto, n_states, n_candidates, max_networks, n_threads)
         if isinstance(last, NetworkRegressor):
             if last.random_state is None:
                 last.set_params(random_state=self.random_state)

@@ -36,15 +36,14 @@ KINDS = {
 
 
 @functools.cache
-def fitted(kind):
+def fitted(kind, **more):
     regressor, make, options = KINDS[kind]
     X, names = make(n=600), ["p", "q"] if make is mixer else make(n=9).columns[-1]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Judge, "plausibility", lambda _, own, best: bool(own.recipe.shape))
         patch.setattr(ending, "_AFFORDABLE", 1e-9)  # no single network will do
-        plant = NARXRegressor(regressor(), n_candidates=8, random_state=0, **options).fit(
-            X, X[names]
-        )
+        plant = NARXRegressor(regressor(), n_candidates=8, random_state=0, **options, **more)
+        plant.fit(X, X[names])
     return plant, make(n=120, seed=1), names
 
 
@@ -157,6 +156,14 @@ def test_rules_name_the_hidden_states():
     several = fitted("committee of rules")[0]
     assert f"Rule base 2 of {several.n_networks_}" in str(extract_rules(several, member=1))
     assert extract_rules(several, member=1).shares.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("most", [1, 2])
+def test_max_networks_gives_one_network_where_the_default_has_several(most):
+    several, X, names = fitted("committee")
+    plant = fitted("committee", max_networks=most)[0]
+    assert plant.n_networks_ == 1 < several.n_networks_
+    assert rmse(plant.simulate(X), X[names]) < 1.5 * rmse(several.simulate(X), X[names])
 
 
 def test_one_fit_is_sharp_one_step_ahead_and_forecasts_without_offset(regressor):

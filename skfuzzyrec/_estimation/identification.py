@@ -173,9 +173,10 @@ def _searched(
     ):
         return None
     offer = Offer.of(task, goal, pruned(selection, data, task.schema.outputs), data.is_sparse)
-    single = family.is_sized or goal.n_states is not None
+    is_fixed = family.is_sized or goal.n_states is not None
+    most_networks = 1 if is_fixed else goal.max_networks or _MOST_NETWORKS
     searched = family if goal.n_states == 0 else family.searched
-    if not (outcome := search(searched, offer, workers, 1 if single else _MOST_NETWORKS)):
+    if not (outcome := search(searched, offer, workers, most_networks)):
         return None
     rival = outcome.linear if outcome.feedback else outcome.plain
     disturbed = goal.every_horizon or goal.n_states is None

@@ -31,6 +31,7 @@ class Goal(NamedTuple):
     every_horizon: bool  # whether that is to come with a disturbance model
     n_states: int | None
     n_candidates: int | None
+    max_networks: int | None
     n_threads: int
 
 

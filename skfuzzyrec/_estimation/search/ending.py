@@ -45,7 +45,8 @@ def choose(pool: list[Candidate], judge: Judge, most: int) -> list[Candidate]:
 
     chosen: list[int] = []
     affordable = voters[0].score.plant.mean() + np.log(_AFFORDABLE)
-    for size in range(1, min(most, len(voters) - 1 + len(voters) % 2) + 1):
+    most = min(most, len(voters))
+    for size in range(1, most + most % 2):  # a median takes an odd number
         chosen = min(([*chosen, i] for i in range(len(voters)) if i not in chosen), key=distance)
         if size % 2 and distance(chosen) < affordable:
             break
