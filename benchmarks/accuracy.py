@@ -19,7 +19,18 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from peers import best_peers, peer_cells
-from records import PLANTS, RECORDS, cell, geometric_mean, load, markdown, outputs, publish, rmse
+from records import (
+    PLANTS,
+    RECORDS,
+    cell,
+    geometric_mean,
+    load,
+    markdown,
+    outputs,
+    plant_of,
+    publish,
+    rmse,
+)
 
 from skfuzzyrec import AdaptiveSlopeMLPRegressor, NARXRegressor, SVRNeuroFuzzyRegressor
 
@@ -63,7 +74,7 @@ class Score(NamedTuple):
 
 def measure(fit: Fit, folder: Path) -> tuple[Fit, Result]:
     """Make one fit, and score it. An exception leaves the errors not yet measured infinite."""
-    (train, tests), plant = load(fit.record, folder), RECORDS[fit.record]
+    (train, tests), plant = load(fit.record, folder), plant_of(fit.record, folder)
     names = outputs(train)
     settings = {
         "default": {},

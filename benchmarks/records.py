@@ -81,6 +81,13 @@ def load(name: str, folder: Path) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
     return train, [run.reset_index(drop=True) for _, run in test.groupby("segment")]
 
 
+def plant_of(name: str, folder: Path) -> Plant:
+    """Return what is known of a record: here, or else in its folder's scores.csv."""
+    if name in RECORDS:
+        return RECORDS[name]
+    return Plant(3, 4, 0, int(pd.read_csv(folder / "scores.csv", index_col="record").skip[name]))
+
+
 def inputs(record: pd.DataFrame) -> list[str]:
     """Return the names of the input columns."""
     return [name for name in record if name.startswith("u")]
