@@ -22,6 +22,7 @@ from ._sklearn import Trainable, fitting, input_names, one_of, read_columns
 
 STRUCTURE = ("output", "output_lags", "input_lags", "delay", "group", "time")
 _GLIMPSE = 10_000  # rows: enough to show the features' sizes
+_EXCERPT_ROWS, _EXCERPT_PIECES = 3000, 3  # enough to show where the plant operates
 
 
 class Reading(NamedTuple):
@@ -38,13 +39,19 @@ class Lagged(Trainable):
     """An estimator that reads records by the data convention."""
 
     _schema_: Schema
+    _excerpt_: Record | None = None  # shows where the plant operated; older files have none
 
     def _learn(self, X: Any, y: Any, **parameters: Any) -> Reading:
         """Learn the schema, but for the lags that are left on "auto"."""
         table = read_columns(self, X, reset=True)
         Y, y_labels, flat = (None, None, True) if y is None else read_target(y, table)
         self._schema_, record, request, runs = learn_schema(table, Y, y_labels, flat, **parameters)
+        self._keep_excerpt(record)
         return Reading(table, record, None if Y is None else record.arranged(Y), request, runs)
+
+    def _keep_excerpt(self, record: Record) -> None:
+        excerpt = record.excerpt(_EXCERPT_ROWS, _EXCERPT_PIECES)
+        self._excerpt_ = Record(excerpt.signals.copy(), excerpt.starts)
 
     @property
     def output_lags_(self) -> dict[Any, list[int]]:

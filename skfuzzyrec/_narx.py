@@ -238,6 +238,7 @@ class NARXRegressor(MetaEstimatorMixin, RegressorMixin, Lagged):
         if self.clean:
             warn_of_held_outputs(self._schema_, task.record.signals)
         cleaned, task = task.spread_over(record), task if self.horizon == 1 else task.bridged()
+        self._keep_excerpt(cleaned)
         target = record.restored(record.signals[:, self._schema_.outputs]) if y is None else y
         with self._reporting(X, target) as report, serial_blas():
             options = partial(for_rows, routed, places[task.rows], len(places))

@@ -39,6 +39,7 @@ class View(NamedTuple):
     parts: list[Part]  # one for each member of the model
     outputs: list[str]
     model: Model | None  # None if the estimator knows of no lags
+    excerpt: Record | None = None  # of the training record
 
     @property
     def features(self) -> list[str]:
@@ -109,7 +110,9 @@ def view_of(estimator: Any) -> View:
     else:
         raise TypeError("The model ends with an embedding; it needs a regressor after that.")
     outputs = [str(schema.labels[s]) for s in schema.outputs] or ["y"]
-    return View(estimator, regressor, _parts(model, outputs), outputs, model)
+    if excerpt := lagged._excerpt_:
+        excerpt = excerpt._replace(signals=scaling.inverse.apply(excerpt.signals))
+    return View(estimator, regressor, _parts(model, outputs), outputs, model, excerpt)
 
 
 def with_networks(estimator: Any, model: Model) -> Any:

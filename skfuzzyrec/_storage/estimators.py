@@ -16,7 +16,16 @@ from .._records.categories import sources
 from .._records.links import Links
 from .._scalers import SCALERS
 from .._sklearn import OUTPUT_CONFIG, learnt
-from .models import read_endings, read_model, read_schema, write_endings, write_model, write_schema
+from .models import (
+    read_endings,
+    read_excerpt,
+    read_model,
+    read_schema,
+    write_endings,
+    write_excerpt,
+    write_model,
+    write_schema,
+)
 from .networks import (
     read_learner,
     read_moments,
@@ -119,13 +128,15 @@ def _read_perceptron(section: Section) -> Attributes:
 
 def _write_embedding(model: Any) -> Section:
     record, endings = write_schema(model._schema_), write_endings(model._endings_)
-    return Section(write_moments(model._moments_), record=record, endings=endings)
+    excerpt = write_excerpt(model._excerpt_)
+    return Section(write_moments(model._moments_), record=record, endings=endings, excerpt=excerpt)
 
 
 def _read_embedding(section: Section) -> Attributes:
     schema = read_schema(section["record"])
     return {
         "_schema_": schema,
+        "_excerpt_": read_excerpt(section.get("excerpt"), schema),
         "_endings_": read_endings(section["endings"], schema),
         "_moments_": read_moments(section, len(schema.lags.lag)),
     }
@@ -135,6 +146,7 @@ def _write_narx(model: Any) -> Section:
     return Section(
         record=write_schema(model._schema_),
         model=write_model(model._model_),
+        excerpt=write_excerpt(model._excerpt_),
         rows_since_refit=model._course_.n_new,
         has_drifted=model._course_.drifts,
     )
@@ -145,6 +157,7 @@ def _read_narx(section: Section) -> Attributes:
     n_new = section.count("rows_since_refit", 0, PERIOD) if "rows_since_refit" in section else 0
     return {
         "_schema_": schema,
+        "_excerpt_": read_excerpt(section.get("excerpt"), schema),
         "_model_": read_model(section["model"], schema),
         "_course_": Course(n_new, bool(section.get("has_drifted"))),
     }

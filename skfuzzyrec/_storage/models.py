@@ -10,7 +10,7 @@ from .._records.categories import sources
 from .._records.clock import Clock
 from .._records.endings import Ending, Endings
 from .._records.lags import Lags
-from .._records.record import History
+from .._records.record import History, Record
 from .._records.schema import Schema
 from .networks import (
     read_moments,
@@ -151,6 +151,21 @@ def _read_history(section: Section, schema: Schema, members: tuple[Member, ...])
     for state, member in zip(states, members, strict=False):
         Section(states=state).floats("states", member.predictor.n_state)
     return History(signals, tuple(states), section.count("states_row", 0, len(signals) + 1))
+
+
+def write_excerpt(excerpt: Record | None) -> Section | None:
+    """Return the section of some rows of the training record."""
+    return excerpt and Section(signals=excerpt.signals, starts=excerpt.starts)
+
+
+def read_excerpt(section: Section | None, schema: Schema) -> Record | None:
+    """Return some rows of the training record, if the file has any."""
+    if section is None:
+        return None
+    signals = section.floats("signals", None, len(schema.columns))
+    starts = section.indices("starts", len(signals), None)
+    need(len(starts) and starts[0] == 0 and np.all(np.diff(starts) > 0), "starts")
+    return Record(signals, starts)
 
 
 def write_model(model: Model) -> Section:
