@@ -1,15 +1,18 @@
 """A few operating regimes, each with a first-order model with dead time."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.tree import DecisionTreeRegressor
 
 from ._jit import Bools, Floats, Ints
+from ._model.model import Model
 from ._model.prediction import judged
-from ._model.responses import local_responses
+from ._model.responses import Responses, local_responses
+from ._process_model import ProcessModel, first_order, is_unsettled
+from ._records.record import Record
 from ._view import view_of
 
 _MOST_REGIMES, _MOST_SIGNALS = 7, 3  # what a reader can keep in mind
@@ -17,11 +20,8 @@ _POINTS, _LEAST_SHARE = 400, 0.03  # rows that are looked at, and of those in on
 _TIMES = 20  # at which responses are compared, closer together early on
 _LINEAR_PART = 0.3  # of the typical response: larger ones are compared by their ratio
 _GOOD_ENOUGH, _WORTHWHILE = 0.07, 1.15  # a spread within regimes; and times the least possible
-_UNSETTLED = 0.3  # a response that ends this far from its gain is an integrator's
 _DIED_AWAY = 0.1  # of the slowest mode, by the end of the responses
-_RAMP = 100  # samples after its dead time, by which an integrator's other lags have passed
 _UNSTABLE = 1.001  # a pole's radius that is more than an integrator's rounding
-_EARLY, _LATE = 1 - np.exp(-1 / 3), 1 - np.exp(-1)  # Smith's two points on a step response
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Regimes:
         """Return a pandas table with a row for each regime, output and input."""
         import pandas as pd
 
-        levels = [[*map(_named, self.conditions)], self.outputs, self.inputs]
+        levels = [[*map(in_words, self.conditions)], self.outputs, self.inputs]
         columns = {
             "gain": self.gains,
             "time constant": self.time_constants,
@@ -77,7 +77,9 @@ class Regimes:
     def __str__(self) -> str:
         lines = []
         for r, condition in enumerate(self.conditions):
-            lines.append(f"Regime {r + 1} ({self.shares[r]:.0%} of the data): {_named(condition)}")
+            lines.append(
+                f"Regime {r + 1} ({self.shares[r]:.0%} of the data): {in_words(condition)}"
+            )
             for o, i in np.ndindex(self.gains.shape[1:]):
                 numbers = (
                     own[r, o, i] for own in (self.gains, self.time_constants, self.dead_times)
@@ -117,54 +119,84 @@ def operating_regimes(model: Any, X: ArrayLike) -> Regimes:
     These miss the model's step responses by 0%.
     """
     view = view_of(model)
-    dynamic, record = view.dynamic(), view.read(X)[1]
-    schema, (_, spread) = dynamic.schema, dynamic.usual_signals()
-    known = ~np.isnan(dynamic.held(record).signals[:, schema.used_inputs]).any(axis=1)
-    rows = np.flatnonzero(judged(dynamic, record, 1, measured=False) & known)
-    if not len(rows):
-        raise ValueError(
-            f"X has no row with all its inputs after the {dynamic.warm_up} of warm-up."
-        )
-    found = local_responses(dynamic, record, rows[:: 1 + len(rows) // _POINTS])
-    sources = schema.used_inputs if len(schema.used_inputs) else schema.outputs
-    units = np.nan_to_num(spread[sources], posinf=0) / dynamic.spread[:, None]
-    used = np.append(schema.used_inputs, schema.outputs)
-    names, signals = [str(schema.labels[s]) for s in used], found.signals[:, used]
-    groups = _partition(signals, found.steps * units, found.radius > _UNSTABLE)
+    dynamic = view.dynamic()
+    schema, found = dynamic.schema, responses_along(dynamic, view.read(X)[1])
+    used, units = np.append(schema.used_inputs, schema.outputs), usual_units(dynamic)
+    regimes = regimes_of(found, used, units)
 
-    numbers, fitted = [], np.zeros_like(found.steps)
+    shape, times = found.gains.shape[1:], np.arange(found.steps.shape[1], dtype=np.float64)
+    numbers, fitted = np.full((len(regimes), *shape, 3), np.nan), np.zeros_like(found.steps)
     stable = found.radius <= _UNSTABLE
-    for points, _ in groups:
-        steps, gains = (np.median(own[points], axis=0) for own in (found.steps, found.gains))
-        radius = np.median(found.radius[points])
-        if min(radius, 1) ** len(steps) < _DIED_AWAY:  # so a gain near zero is no integrator's
-            gains = np.where(_is_unsettled(steps[-1], gains), steps[-1], gains)
-        numbers.append(_first_order(steps, gains))
-        fitted[points] = _response(numbers[-1], len(steps))
-        if radius > _UNSTABLE:
-            numbers[-1][:], stable[points] = np.nan, False
-    gains, lags, dead_times = np.moveaxis(np.array(numbers), 1, 0)
+    for regime, own in zip(regimes, numbers, strict=True):
+        stable[regime.points] &= regime.is_stable
+        for o, i in np.ndindex(shape) if regime.is_stable else ():
+            lag = first_order(regime.steps[:, o, i], float(regime.gains[o, i]))
+            fitted[regime.points, :, o, i] = lag.step(times)
+            own[o, i] = _numbers(lag.in_time_units(schema.clock.period))
     misses, sizes = (
         np.linalg.norm(own[stable] * units) for own in (fitted - found.steps, found.steps)
     )
-    period = schema.clock.period
+    names = [str(label) for label in schema.labels]
+    gains, lags, dead_times = np.moveaxis(numbers, -1, 0)
     return Regimes(
-        names[: len(schema.used_inputs)] or [f"disturbance of {name}" for name in view.outputs],
+        [names[s] for s in schema.used_inputs] or [f"disturbance of {own}" for own in view.outputs],
         view.outputs,
-        [{names[j]: span for j, span in box.items()} for _, box in groups],
-        np.array([len(points) / len(signals) for points, _ in groups]),
-        [
-            dict(zip(names, np.median(signals[points], axis=0).tolist(), strict=True))
-            for points, _ in groups
-        ],
-        np.where(np.isinf(lags), gains / period, gains),
-        lags * period,
-        dead_times * period,
+        [{names[s]: span for s, span in regime.box.items()} for regime in regimes],
+        np.array([len(regime.points) / len(found.signals) for regime in regimes]),
+        [{names[s]: float(regime.center[s]) for s in used} for regime in regimes],
+        gains,
+        lags,
+        dead_times,
         float(misses / (sizes + 1e-300)),
     )
 
 
-Box = dict[int, tuple[float, float]]
+def _numbers(lag: ProcessModel) -> tuple[float, float, float]:
+    return lag.gain, np.inf if lag.integrates else lag.time_constant, lag.dead_time
+
+
+type Box = dict[int, tuple[float, float]]  # the range of each of a few signals
+
+
+class Regime(NamedTuple):
+    """Some operating points with like responses, and the median of those."""
+
+    box: Box
+    points: Ints
+    center: Floats  # of all the signals
+    steps: Floats  # (n_steps, n_outputs, n_inputs)
+    gains: Floats  # (n_outputs, n_inputs)
+    is_stable: bool
+
+
+def responses_along(model: Model, record: Record) -> Responses:
+    """Return the model's responses at operating points from all over a record."""
+    known = ~np.isnan(model.held(record).signals[:, model.schema.used_inputs]).any(axis=1)
+    rows = np.flatnonzero(judged(model, record, 1, measured=False) & known)
+    if not len(rows):
+        raise ValueError(f"X has no row with all its inputs after the {model.warm_up} of warm-up.")
+    return local_responses(model, record, rows[:: 1 + len(rows) // _POINTS])
+
+
+def usual_units(model: Model) -> Floats:
+    """Return what turns each gain into deviations of its output for a deviation of its input."""
+    schema, spread = model.schema, model.usual_signals()[1]
+    sources = schema.used_inputs if len(schema.used_inputs) else schema.outputs
+    return np.nan_to_num(spread[sources], posinf=0) / model.spread[:, None]
+
+
+def regimes_of(found: Responses, premises: Ints, units: Floats) -> list[Regime]:
+    """Group operating points by some of their signals, into regimes with like responses."""
+    regimes, unstable = [], found.radius > _UNSTABLE
+    for points, box in _partition(found.signals[:, premises], found.steps * units, unstable):
+        center, steps, gains, radius = (np.median(own[points], axis=0) for own in found)
+        if (
+            min(float(radius), 1) ** len(steps) < _DIED_AWAY
+        ):  # so a gain near zero is no integrator's
+            gains = np.where(is_unsettled(steps[-1], gains), steps[-1], gains)
+        box = {int(premises[j]): span for j, span in box.items()}
+        regimes.append(Regime(box, points, center, steps, gains, bool(radius <= _UNSTABLE)))
+    return regimes
 
 
 def _partition(signals: Floats, steps: Floats, unstable: Bools) -> list[tuple[Ints, Box]]:
@@ -202,44 +234,9 @@ def _partition(signals: Floats, steps: Floats, unstable: Bools) -> list[tuple[In
     return below(0, {})
 
 
-def _is_unsettled(last: Floats, gains: Floats) -> Bools:
-    return np.abs(last - gains) > _UNSETTLED * np.abs(gains)
+def in_words(condition: dict[str, tuple[float, float]]) -> str:
+    """Return the ranges of some signals as a phrase."""
 
-
-def _first_order(steps: Floats, gains: Floats) -> Floats:
-    """Return the gains, time constants and dead times of some step responses, in samples."""
-    numbers, last = np.zeros((3, *gains.shape)), len(steps) - 1
-    for at in map(tuple, np.argwhere(steps[-1] != 0)):
-        response, gain = steps[:, *at], gains[at]
-        if _is_unsettled(response[-1], gain):
-            middle = min(last, int(np.argmax(response != 0)) + _RAMP)
-            rate = response[middle] - response[middle - 1]
-            numbers[:, *at] = (
-                rate,
-                np.inf,
-                max(middle - abs(response[middle] / (rate or 1)), 0),
-            )
-        else:
-            risen = np.maximum.accumulate(response / gain)
-            early, late = (_crossing(risen, level) for level in (_EARLY, _LATE))
-            lag = min(1.5 * (late - early), late)
-            numbers[:, *at] = gain, lag, late - lag
-    return numbers
-
-
-def _crossing(rising: Floats, level: float) -> float:
-    k = int(np.searchsorted(rising, level))
-    return k - (rising[k] - level) / (rising[k] - rising[k - 1]) if k else 0.0
-
-
-def _response(numbers: Floats, n_steps: int) -> Floats:
-    gains, lags, dead_times = numbers
-    since = np.arange(n_steps)[:, None, None] - dead_times
-    lagging = np.where(lags > 0, 1 - np.exp(-np.maximum(since, 0) / (lags + 1e-300)), since >= 0)
-    return gains * np.where(np.isinf(lags), np.maximum(since, 0), lagging)
-
-
-def _named(condition: dict[str, tuple[float, float]]) -> str:
     def span(name: str, low: float, high: float) -> str:
         if np.isinf(low) or np.isinf(high):
             return f"{name} up to {high:.4g}" if np.isinf(low) else f"{name} above {low:.4g}"
