@@ -76,6 +76,12 @@ class Model(NamedTuple):
         center[self.schema.outputs], spread[self.schema.outputs] = self.center, self.spread
         return center, spread
 
+    def first_known(self, record: Record) -> Floats:
+        """Return each signal's first value in each run; if it has none, its training mean."""
+        runs = (record.signals[a:b] for a, b in zip(record.starts, record.stops, strict=True))
+        firsts = np.array([run[np.isnan(run).argmin(axis=0), range(run.shape[1])] for run in runs])
+        return np.where(np.isnan(firsts), self.usual_signals()[0], firsts)
+
     def limited(self, outputs: Floats) -> Floats:
         """Return outputs held within their bounds."""
         return self.members[0].predictor.limited(outputs)

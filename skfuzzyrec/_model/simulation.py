@@ -30,7 +30,8 @@ def simulate(model: Model, record: Record, warm_up: int | None) -> Floats:
         histories |= {run: History(own.signals) for run, own in histories.items() if started[run]}
     for run in np.flatnonzero(~started).tolist():
         if run not in histories and any(m.predictor.n_state for m in model.members):
-            histories[run] = model.at_rest(_first_inputs(model, record, run))
+            firsts = model.first_known(record.alone(run))[0]
+            histories[run] = model.at_rest(firsts[model.schema.inputs])
     whole = record.continuing(histories) if histories else record
     origins = whole.firsts + n_read * started
     lagged = np.maximum(origins, whole.starts + model.schema.lags.longest)
@@ -57,10 +58,3 @@ def _rows_to_read(model: Model, record: Record, warm_up: int | None) -> np.ndarr
             "rows. Pass a smaller warm_up, or a longer record."
         )
     return np.minimum(warm_up, lengths)
-
-
-def _first_inputs(model: Model, record: Record, run: int) -> Floats:
-    """Return each input's first known value in a run; if it has none, its training mean."""
-    signals = record.signals[record.starts[run] : record.stops[run]]
-    first = signals[np.isnan(signals).argmin(axis=0), np.arange(signals.shape[1])]
-    return np.where(np.isnan(first), model.usual_signals()[0], first)[model.schema.inputs]
