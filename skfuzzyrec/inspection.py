@@ -11,11 +11,23 @@ from ._model.networks.rules import FLOOR, Rules
 from ._model.networks.warped import Warped
 from ._model.noise import Noise
 from ._model.predictor import Predictor, Wiring
+from ._plant_rules import PlantRules, Rule, plant_rules
+from ._process_model import ProcessModel
 from ._records.fill import blocks
+from ._records.schema import Schema
 from ._regimes import Regimes, operating_regimes
 from ._view import Part, View, view_of
 
-__all__ = ["Regimes", "RuleBase", "extract_rules", "operating_regimes", "rule_coverage"]
+__all__ = [
+    "PlantRules",
+    "ProcessModel",
+    "Regimes",
+    "Rule",
+    "RuleBase",
+    "extract_rules",
+    "operating_regimes",
+    "rule_coverage",
+]
 
 _MOST_CONDITIONS = 3  # of a printed rule: those that most tell the rules apart
 _SLIGHT_SWAY = 0.1  # in log strength: a premise that shifts the rules less is no condition
@@ -24,7 +36,7 @@ _RARE, _FEWEST_SHOWN = 0.02, 10  # after so many rules, those with less share ar
 
 @dataclass(frozen=True)
 class RuleBase:
-    """A model's rules, in the user's names and units. ``print`` gives them as text.
+    """A neuro-fuzzy network's own rules, in the user's names and units. ``print`` gives them.
 
     Rule i fires with the strength ``bspline_kernel(X @ weights, centers, spacings)[:, i]``.
     The prediction blends the rules' conclusions by strength. Where the strengths sum to
@@ -157,36 +169,59 @@ class RuleBase:
         return lines
 
 
-def extract_rules(model: Any, X: ArrayLike | None = None, member: int = 0) -> RuleBase:
-    """Return a fitted neuro-fuzzy model's rules, the most used first.
+def extract_rules(model: Any, X: ArrayLike | None = None, member: int | None = None) -> Any:
+    """Return a fitted model as rules.
+
+    Any dynamic model with inputs gives at most seven rules for each output. Their premises are
+    measured inputs, and their conclusions low-order models with gains, time constants and dead
+    times. A bare regressor or a time series gives its neuro-fuzzy network's own rules.
 
     Parameters
     ----------
     model : estimator
-        A fitted `SVRNeuroFuzzyRegressor`: bare, in a Pipeline or in a `NARXRegressor`.
+        A fitted `NARXRegressor`, Pipeline or `SVRNeuroFuzzyRegressor`.
     X : array-like or DataFrame, default=None
-        The data to measure the rules' shares on; the training data if None.
-    member : int, default=0
-        Which rule base, of a model that is the median of several.
+        The data that shows where the model operates; the training data if None.
+    member : int, default=None
+        Asks for a neuro-fuzzy network's own rules, which are in its lags and hidden states: those
+        of this network, counted from zero.
 
     Returns
     -------
-    RuleBase
+    PlantRules or RuleBase
+        The second for a network's own rules, the most used first. A model from a file that holds
+        no training rows also gives those, unless `X` is passed.
 
     Examples
     --------
+    >>> import numpy as np
     >>> import pandas as pd
-    >>> from skfuzzyrec import NARXRegressor, SVRNeuroFuzzyRegressor
-    >>> from skfuzzyrec.datasets import make_chan
+    >>> from scipy.signal import lfilter
+    >>> from skfuzzyrec import NARXRegressor
     >>> from skfuzzyrec.inspection import extract_rules
-    >>> record = pd.DataFrame({"level": make_chan(random_state=0).y})
-    >>> plant = NARXRegressor(SVRNeuroFuzzyRegressor(max_rules=5)).fit(record)
-    >>> print(extract_rules(plant))  # doctest: +ELLIPSIS
-    Rule 1 (...% of the data)
-        IF level[k-1] is about ...
-      THEN level = ...
+    >>> X = pd.DataFrame({"fuel": np.random.default_rng(0).integers(0, 3, 100)})
+    >>> X["heat"] = lfilter([0, 0, 0, 1], [1, -0.5], X.fuel)
+    >>> print(extract_rules(NARXRegressor().fit(X, X.heat)))  # doctest: +NORMALIZE_WHITESPACE
+    Rule 1 for heat (100% of the data)
+      THEN heat settles near 2
+           fuel from 1: gain 2 heat per fuel, time constant 1.44 samples, dead time 2 samples
+    Running free, the rules miss the model's heat by 0% of its standard deviation.
     """
     view = view_of(model)
+    if member is not None or view.model is None or not _runs_on_inputs(view.model.schema):
+        return _own_rules(view, X, member or 0)
+    if record := view.excerpt if X is None else view.read(X)[1]:
+        return plant_rules(view.model, record)
+    if isinstance(view.parts[0].net, Rules):
+        return _own_rules(view, X, 0)
+    raise ValueError("This model's file holds no training rows. Pass a record of the plant as X.")
+
+
+def _runs_on_inputs(schema: Schema) -> bool:
+    return len(schema.used_inputs) > 0 and schema.units is not None and not schema.copies
+
+
+def _own_rules(view: View, X: ArrayLike | None, member: int) -> RuleBase:
     part = _rules_of(view, member)
     net = part.net
     intercepts, coefs = net.conclusions()
@@ -267,8 +302,8 @@ def _rules_of(view: View, member: int) -> Part:
         part = Part(warped.net, warped.warp.names(part.features), part.outputs, warped.moments)
     if not isinstance(part.net, Rules):
         raise TypeError(
-            "Rules come from an SVRNeuroFuzzyRegressor with nothing but embeddings and scalers "
-            f"before it; this model ends in {type(view.regressor).__name__}."
+            "A network's own rules come from an SVRNeuroFuzzyRegressor with nothing but embeddings "
+            f"and scalers before it; this model ends in {type(view.regressor).__name__}."
         )
     return part
 

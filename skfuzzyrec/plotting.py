@@ -242,7 +242,7 @@ class MembershipDisplay(Display):
     Parameters
     ----------
     rules : RuleBase
-        The rules, as `extract_rules` gives them.
+        A network's own rules, as ``extract_rules(model, member=0)`` gives them.
 
     Examples
     --------
@@ -260,7 +260,7 @@ class MembershipDisplay(Display):
     @classmethod
     def from_estimator(cls, model: Any, *, ax: Any = None) -> Self:
         """Plot a fitted neuro-fuzzy model's membership functions."""
-        return cls(extract_rules(model)).plot(ax)
+        return cls(extract_rules(model, member=0)).plot(ax)
 
     def _panels(self) -> tuple[int, int, tuple[float, float]]:
         return len(self.rules.telling), 3, (3.6, 2.6)

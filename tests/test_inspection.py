@@ -51,12 +51,12 @@ def evaluate(table, rows, output):
 @pytest.mark.parametrize("consequent", ["linear", "constant"])
 def test_rules_are_in_the_users_names_and_units(wrap, consequent):
     model = wrap(SVRNeuroFuzzyRegressor(consequent=consequent, noise_order=0)).fit(X, X.level)
-    rules = extract_rules(model)
+    rules = extract_rules(model, member=0)
     assert_allclose(
         evaluate(rules.to_frame(), FEATURES[2:], "level"), model.predict(X)[2:], atol=1e-9
     )
     assert "level[k-1] is about" in str(rules) and "THEN level =" in str(rules)
-    assert_allclose(extract_rules(model, X).shares, rules.shares, atol=0.01)
+    assert_allclose(extract_rules(model, X, member=0).shares, rules.shares, atol=0.01)
     assert np.median(rule_coverage(model, X)) > 0.5 and not rule_coverage(model, X + 50)[2:].any()
 
 
@@ -69,7 +69,7 @@ def test_rules_trained_for_a_free_run_reproduce_predict_plant_even_far_away(seed
     plant.fit(train, train[["p", "q"]])
     rows = NARXEmbedding(output=["p", "q"]).set_output(transform="pandas").fit_transform(train)[2:]
     rows = pd.concat([rows, 4 * rows, 40 * rows])
-    table = extract_rules(plant).to_frame()
+    table = extract_rules(plant, member=0).to_frame()
     assert len(table) <= 6
     assert_allclose(
         evaluate(table, rows, "q"), plant.estimator_.predict_plant(rows.to_numpy())[:, 1], atol=1e-8
@@ -81,7 +81,7 @@ def test_rules_of_a_bare_regressor_with_a_constant_column():
     rows = FEATURES[2:].assign(still=3.0)
     model = SVRNeuroFuzzyRegressor().fit(rows, X.level[2:])
     assert_allclose(
-        evaluate(extract_rules(model).to_frame(), rows, "level"),
+        evaluate(extract_rules(model, member=0).to_frame(), rows, "level"),
         model.predict_plant(rows),
         atol=1e-9,
     )
@@ -92,7 +92,7 @@ def test_what_has_no_rules_says_so():
         AdaptiveSlopeMLPRegressor(),
         make_pipeline(PolynomialFeatures(), SVRNeuroFuzzyRegressor()),
     ):
-        with pytest.raises(TypeError, match="Rules come from"):
+        with pytest.raises(TypeError, match="rules come from"):
             extract_rules(model.fit(X[["pump"]], X.level))
 
 

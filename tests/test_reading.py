@@ -32,7 +32,7 @@ X = two_tanks()[0]
     ids=["one step", "pipeline", "free run"],
 )
 def test_rules_on_lags_are_stable_and_have_the_plants_sign(model):
-    rules = extract_rules(model.fit(X, X.level))
+    rules = extract_rules(model.fit(X, X.level), member=0)
     for a1, a2, b1, b2 in rules.coefs[rules.shares >= 0.02, 0]:
         assert np.abs(np.roots([1, -a1, -a2])).max() < 1 and b1 + b2 > 0
 
@@ -59,7 +59,7 @@ def test_the_printed_noise_model_is_the_models():
     u, e = rng.normal(size=(2, 3000))
     record = pd.DataFrame({"u": u, "y": np.roll(u, 1) + e + 0.6 * np.roll(e, 1)})
     plant = narx(SVRNeuroFuzzyRegressor(noise_order=1), output_lags=0, bounds={"y": (None, 9)})
-    noise, _, bound = extract_rules(plant.fit(record, record.y)).notes
+    noise, _, bound = extract_rules(plant.fit(record, record.y), member=0).notes
     assert float(noise.split()[-2]) == pytest.approx(0.6, abs=0.05) and noise.endswith("e[k-1]")
     assert bound == "y is held between -inf and 9."
 
@@ -125,7 +125,8 @@ def test_six_inputs_stay_legible_and_the_fault_is_named():
     report = validate(plant, record, horizons=[1])
     assert "y: the residuals still depend on d" in report.verdict
     assert f"A test fails below p = {0.05 / len(report.tests):.2g}" in str(report)
-    assert len(str(extract_rules(plant)).splitlines()) < 110
+    assert len(str(extract_rules(plant, member=0)).splitlines()) < 110
+    assert len(str(extract_rules(plant)).splitlines()) < 70
     residuals = ResidualCorrelationDisplay(report.tests).plot()
     memberships = MembershipDisplay.from_estimator(plant)
     assert residuals.figure_.get_figheight() < 9 > memberships.figure_.get_figheight()
@@ -138,5 +139,5 @@ def test_a_gentle_plant_gets_few_rules_with_few_conditions():
     u, e = np.random.default_rng(0).normal(size=(2, 1500))
     record = pd.DataFrame({"u": u, "y": lagging(delayed(np.tanh(u / 2), 1), 2)})
     record["y"] += lfilter([0.03], [1, -np.exp(-0.5)], e)
-    rules = extract_rules(narx().fit(record, record.y))
+    rules = extract_rules(narx().fit(record, record.y), member=0)
     assert len(rules.centers) <= 8 and "u[k-1]" in rules.premises and len(rules.premises) < 4

@@ -150,7 +150,7 @@ def test_the_other_tools_take_it(case, tmp_path):
 def test_rules_name_the_hidden_states():
     plant, X, _ = fitted("states")
     assert (
-        "THEN state2[k+1] =" in str(extract_rules(plant))
+        "THEN state2[k+1] =" in str(extract_rules(plant, member=0))
         and np.median(rule_coverage(plant, X)) > 0.1
     )
     several = fitted("committee of rules")[0]

@@ -39,6 +39,11 @@ class Clock(NamedTuple):
         return 1.0 if np.isnan(self.step) else self.step * self._tick / self._second
 
     @property
+    def unit(self) -> str:
+        """The name of the unit that `period` is in."""
+        return "s" if self._second > 1 else "samples" if self.period == 1 else "time units"
+
+    @property
     def _tick(self) -> float:
         """The nanoseconds in one unit of `step`; one where time has no unit."""
         if self.kind == "period" and self.calendar:
