@@ -15,7 +15,7 @@ _CLOSE, _WORTHWHILE = 0.005, 0.7  # a misfit that will do; and a larger model's,
 _DENSE, _SPARSE = 200, 40  # samples that are fitted: all the first, and some of the rest
 _SHORTEST = 1e-3  # samples: a time constant that stands for none
 _DAMPINGS = 0.003, 300.0  # from ringing for ever to a second lag that does not show
-_SLIGHT = 0.02  # an overshoot that is not worth a mention
+_SLIGHT = 0.02  # of the gain: an overshoot or a dip that is not worth a mention
 
 
 class ProcessModel(NamedTuple):
@@ -161,6 +161,8 @@ def _second_order_starts(model: ProcessModel, response: Floats) -> list[ProcessM
     lag = max(sum(model.time_constants) + model.dead_time - onset, 1)
     starts = [model._replace(time_constant=lag / 2.4, damping=1.2, dead_time=onset)]
     starts += [model] * (model.damping is not None)
+    if (response / model.gain).min() < -_SLIGHT:  # an inverse response
+        starts.append(starts[0]._replace(lead=-starts[0].time_constant))
     gains = np.abs(fft.rfft(np.diff(response), n := 8 * len(response)))
     if peak := int(gains.argmax()):
         period, damping = n / peak, np.clip(gains[0] / gains[peak] / 2, 0.05, 0.7)

@@ -153,3 +153,9 @@ def test_a_file_without_training_rows_needs_a_record():
     with pytest.raises(ValueError, match="Pass a record"):
         extract_rules(plant)
     assert extract_rules(plant, X).distances["y"] < 0.2
+
+
+@pytest.mark.parametrize("lag", [1.5, 2.5, 4])
+def test_a_slight_inverse_response_is_not_taken_for_a_dead_time(lag):
+    response = ProcessModel(1, lag, 2, 1.2, -0.6 * lag).step(TIMES[:40])
+    assert simplest(response, 1, 0).lead == pytest.approx(-0.6 * lag, rel=0.1)
