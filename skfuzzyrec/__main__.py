@@ -32,7 +32,7 @@ def main() -> None:
     driven, fresh_driven = (make_narendra(n, random_state=i) for i, n in enumerate((1000, 5000)))
     print("RMSE on 5,000 fresh samples, after NARXRegressor(model).fit on 1,000.")
     print("One step: a limit cycle with coloured noise. Free run: a driven plant.")
-    print("The first run takes about half a minute longer, to compile.\n")
+    print("The first run takes up to a minute longer, to compile.\n")
     print(f"{'model':<27}{'one step':>10}{'fit, s':>8}{'free run':>12}{'fit, s':>8}")
     for regressor in _regressors():
         line = f"{type(regressor).__name__:<27}"
