@@ -46,7 +46,6 @@ class Lagged(Trainable):
         table = read_columns(self, X, reset=True)
         Y, y_labels, flat = (None, None, True) if y is None else read_target(y, table)
         self._schema_, record, request, runs = learn_schema(table, Y, y_labels, flat, **parameters)
-        self._keep_excerpt(record)
         return Reading(table, record, None if Y is None else record.arranged(Y), request, runs)
 
     def _keep_excerpt(self, record: Record) -> None:
@@ -135,6 +134,7 @@ class _Embedding(TransformerMixin, Lagged):
         _, record, _, request, runs = self._learn(X, y, **self._structure())
         lags = select_lags(self._schema_, record, request, seasons=True).lags
         self._schema_ = self._schema_._replace(lags=lags)
+        self._keep_excerpt(record)
         firsts = np.maximum(record.starts, record.stops - max(lags.longest, 2))
         self._endings_ = find_endings(
             record,
