@@ -190,9 +190,8 @@ def regimes_of(found: Responses, premises: Ints, units: Floats) -> list[Regime]:
     regimes, unstable = [], found.radius > _UNSTABLE
     for points, box in _partition(found.signals[:, premises], found.steps * units, unstable):
         center, steps, gains, radius = (np.median(own[points], axis=0) for own in found)
-        if (
-            min(float(radius), 1) ** len(steps) < _DIED_AWAY
-        ):  # so a gain near zero is no integrator's
+        has_settled = min(float(radius), 1) ** len(steps) < _DIED_AWAY
+        if has_settled:  # so a gain near zero is no integrator's
             gains = np.where(is_unsettled(steps[-1], gains), steps[-1], gains)
         box = {int(premises[j]): span for j, span in box.items()}
         regimes.append(Regime(box, points, center, steps, gains, bool(radius <= _UNSTABLE)))
